@@ -1,0 +1,41 @@
+"""`bestarm analyze`, as a whole process. An argument names another file of many tests."""
+
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from harness import BESTARM, best_processes, heading, process_row, python, row, run_process
+
+SCIPY = """
+import sys, pandas, scipy.stats
+d = pandas.read_csv(sys.argv[1])
+print(scipy.stats.chi2_contingency([d.conversions, d.visitors - d.conversions], False).pvalue)
+"""
+TEA_TASTING = """
+import sys, polars as pl, tea_tasting as tt
+d = (pl.read_csv if sys.argv[1].endswith("csv") else pl.read_parquet)(sys.argv[1])
+d = d.unique("user_id") if "user_id" in d.columns else d
+print(tt.Experiment(converted=tt.Mean("converted")).analyze(d))
+"""
+
+with tempfile.TemporaryDirectory() as name:
+    folder = Path(name)
+    subprocess.run(
+        [sys.executable, Path(__file__).with_name("make_files.py"), folder, "10000000"], check=True
+    )
+    heading("Analyzing a file (whole process)")
+    small = [BESTARM, "analyze", folder / "small.csv"]
+    script = python(SCIPY, folder / "small.csv")
+    process_row("Three lines", small, "pandas and scipy", script, rounds=7)
+    cold = run_process(small, NUMBA_CACHE_DIR=str(folder / "empty"))[0]
+    row("Three lines, empty kernel cache", cold, "pandas and scipy", run_process(script)[0])
+    for kind, label in (("plain", ""), ("ids", ", unique IDs"), ("repeats", ", 10% repeated IDs")):
+        for suffix in ("csv", "parquet"):
+            path = folder / f"{kind}.{suffix}"
+            ours, theirs = [BESTARM, "analyze", path], python(TEA_TASTING, path)
+            process_row(f"10M rows, {suffix}{label}", ours, "tea-tasting", theirs)
+    many = [BESTARM, "analyze", *(sys.argv[1:] or [folder / "many.parquet"]), "--by", "test"]
+    for label, command in (("4,873 tests", many), ("4,873 tests, as JSON", [*many, "--json"])):
+        (ours, _), (one, _) = best_processes(command, small)
+        row(label, ours, "ten runs of our own on three lines", 10 * one)

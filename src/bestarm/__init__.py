@@ -1,0 +1,37 @@
+"""Plan, run and decide online experiments."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from bestarm import stats
+    from bestarm.analysis import Analysis, analyze, analyze_each
+    from bestarm.errors import InputError
+    from bestarm.tally import Tally
+
+__version__ = "0.1.0"
+__all__ = ["Analysis", "InputError", "Tally", "analyze", "analyze_each", "stats"]
+
+# Names load on first use, so that each command imports only what it needs.
+_HOMES = {
+    "Analysis": "analysis",
+    "InputError": "errors",
+    "Tally": "tally",
+    "analyze": "analysis",
+    "analyze_each": "analysis",
+    "stats": "stats",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'bestarm' has no attribute {name!r}")
+    module = import_module(f"bestarm.{_HOMES[name]}")
+    globals()[name] = found = (
+        module if module.__name__.endswith(f".{name}") else getattr(module, name)
+    )
+    return found
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,60 @@
+"""bestarm analyze"""
+
+import sys
+from typing import Annotated, Any
+
+import typer
+
+from bestarm.cli import common
+from bestarm.cli.common import option
+from bestarm.errors import InputError
+
+
+def analyze(
+    data: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="FILE | COUNTS...",
+            help="CSV, TSV, xlsx, Parquet or JSON Lines; - for standard input; or counts such as "
+            "120/2400 New=150/2380.",
+        ),
+    ] = None,
+    arm: common.ArmColumn = None,
+    visitors: common.VisitorsColumn = None,
+    conversions: common.ConversionsColumn = None,
+    value: common.ValueColumn = None,
+    unit: common.UnitColumn = None,
+    time: common.TimeColumn = None,
+    by: Annotated[str | None, option("Analyze each test that this column names.", "COL")] = None,
+    control: Annotated[str | None, option("The arm to compare the others with.", "ARM")] = None,
+    split: Annotated[
+        str | None,
+        option("The planned split, control first, or platform if one chose it.", "90/10|platform"),
+    ] = None,
+    alpha: common.Alpha = "0.05",
+    margin: Annotated[str | None, option("A lift too small to matter, such as 2%.", "LIFT")] = None,
+    lower_is_better: Annotated[
+        bool, option("The lowest outcome wins.", None, "--lower-is-better")
+    ] = False,
+    sequential: Annotated[
+        bool, option("Use the rule that allows checking every day.", None, "--sequential")
+    ] = False,
+    cumulative: common.Cumulative = None,
+    blank: common.Blank = None,
+    decimal: common.Decimal = None,
+    sheet: common.Sheet = None,
+    as_json: common.Json = False,
+) -> None:
+    """Say which arm won, by how much, and whether to trust that.
+
+    Columns are found by themselves; the flags are for when that is in doubt.
+    """
+    keywords: dict[str, Any] = dict(locals())
+    del keywords["data"], keywords["as_json"]
+    from bestarm import analysis
+
+    if not data and sys.stdin.isatty():
+        raise InputError("There is nothing to analyze. Give a file, or counts: 120/2400 150/2380.")
+    source = common.source_of(data or ["-"])
+    run = analysis.analyze if by in (None, "none") else analysis.analyze_each
+    common.show(run(source, **keywords), as_json)

@@ -1,0 +1,46 @@
+"""What a user may say about a file, and what reading gives back."""
+
+from dataclasses import dataclass
+
+from bestarm.errors import check_choice
+from bestarm.tally import Tally
+
+
+@dataclass(frozen=True)
+class Options:
+    """Columns left as None are found. "none" says that there is no such column."""
+
+    arm: str | None = None
+    visitors: str | None = None
+    conversions: str | None = None
+    value: str | None = None
+    unit: str | None = None
+    time: str | None = None
+    by: str | None = None
+    cumulative: bool | None = None
+    blank: str | None = None
+    decimal: str | None = None
+    sheet: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.blank is not None:
+            check_choice(self.blank, "--blank", ("zero", "skip"))
+        if self.decimal is not None:
+            check_choice(self.decimal, "--decimal", ("point", "comma"))
+
+
+@dataclass(frozen=True)
+class Units:
+    """What counting each ID once found."""
+
+    column: str
+    kept: int
+    repeated_rows: int = 0
+    in_several_arms: int = 0
+
+
+@dataclass(frozen=True)
+class Reading:
+    tally: Tally
+    notes: tuple[str, ...] = ()
+    units: Units | None = None

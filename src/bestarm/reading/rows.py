@@ -1,0 +1,249 @@
+"""Expressions that turn each row into keys, numbers and a fault code, inside its engine."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import narwhals as nw
+import polars as pl
+
+from bestarm.errors import InputError
+from bestarm.reading import spelling
+from bestarm.reading import vocabulary as v
+from bestarm.reading.layout import Layout
+from bestarm.reading.options import Options
+from bestarm.reading.periods import TIME_OF_DAY
+from bestarm.reading.table import ROW, SAMPLE_ROWS, Column, Frame, Table, collect, text_of
+from bestarm.tally import MAX_COUNT
+from bestarm.wording import shorten
+
+_COUNTS = ("visitors", "conversions", "misses", "count")
+_LARGEST_VALUE = 1e100
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Rows with the keys `test`, `arm` and `period`, as spelled, and a `fault` code.
+
+    A row per visitor has its `outcome`, and `unit` if there is one. A row of totals has
+    `visitors` with `total`, or with `mean` and `squares`, and says if it is a `subtotal`.
+    """
+
+    frame: Frame
+    keys: list[str]
+    faults: list[str]  # a message for each code from 1, with the row's cells as fields
+    layout: Layout
+    notes: list[str]
+
+    def describe_faults(self, groups: "pl.DataFrame") -> dict[str, str]:
+        """Word the first fault in each test, looking only in `groups`."""
+        found = self.frame.filter(nw.col("fault") > 0)
+        arms = groups["arm"].drop_nulls().unique().to_list()
+        found = found.filter(nw.col("arm").is_in(arms))
+        if "test" not in self.keys:
+            found = found.head(1)
+        messages: dict[str, str] = {}
+        for row in collect(found).iter_rows(named=True):
+            where = f"Row {row[ROW]}" if ROW in row else "A row"
+            cells = {name: shorten(text_of(cell)) for name, cell in row.items()}
+            message = self.faults[row["fault"] - 1].format_map(cells)
+            messages.setdefault(text_of(row.get("test")), f"{where} (arm {cells['arm']}) {message}")
+        return messages
+
+
+def rows_of(table: Table, layout: Layout, options: Options) -> Rows:
+    frame = table.typed(_quick_types(table, layout, options)) if table.typed else table.frame
+    schema = frame.collect_schema()
+    keys = {"arm": nw.col(layout.arm)}
+    if layout.by:
+        keys["test"] = nw.col(layout.by)
+    if layout.time:
+        keys["period"] = _period(table.columns[layout.time], schema[layout.time], layout)
+    cells = dict(keys)
+    if layout.unit:
+        cells["unit"] = _unit(layout.unit, schema[layout.unit])
+    if ROW in schema:
+        cells[ROW] = nw.col(ROW)
+    if not layout.per_visitor:
+        cells["subtotal"] = _subtotal(table, layout, schema)
+
+    checks: list[tuple[nw.Expr, str]] = []
+    for part, name in layout.measures.items():
+        kind = schema[name]
+        if not (kind.is_numeric() or kind in (nw.Boolean, nw.String, nw.Unknown)):
+            raise InputError(f"The column {name} holds {kind} values, not numbers. Choose another.")
+        is_text = kind == nw.String
+        spelled = _spelling(table, part, name, options) if is_text else spelling.Spelling()
+        cells[part] = spelled.number(name, is_text)
+        cells[f"raw_{part}"], cells[f"blank_{part}"] = nw.col(name), spelling.blank(name, is_text)
+        checks += _checks(part, name, spelled, layout, options)
+    frame = frame.select(**cells)
+
+    notes: list[str] = []
+    if not layout.per_visitor:
+        frame = frame.with_columns(**_totals(table, layout, notes))
+        if "mean" not in layout.measures:
+            checks.append((
+                nw.col("total") > nw.col("visitors"),
+                "has more conversions ({total}) than visitors ({visitors}). Correct the row, or "
+                "name the columns with --visitors and --conversions.",
+            ))  # fmt: skip
+    fault = nw.lit(0)
+    for code, (failed, _) in reversed(list(enumerate(checks, 1))):
+        fault = nw.when(failed).then(code).otherwise(fault)
+    if not layout.per_visitor:
+        fault = nw.when(nw.col("subtotal")).then(0).otherwise(fault)
+    faults = [message for _, message in checks]
+    return Rows(frame.with_columns(fault=fault), list(keys), faults, layout, notes)
+
+
+def must_be_yes_no(layout: Layout, options: Options) -> bool:
+    name = layout.measures.get("outcome", "")
+    named_so = v.means(name, frozenset({"converted", "clicked", "purchased", "subscribed"}))
+    return not options.value and bool(options.conversions or named_so or "count" in layout.measures)
+
+
+def _checks(
+    part: str, name: str, spelled: spelling.Spelling, layout: Layout, options: Options
+) -> list[tuple[nw.Expr, str]]:
+    number, blank = nw.col(part), nw.col(f"blank_{part}")
+    name = name.replace("{", "{{").replace("}", "}}")
+    has = f"has '{{raw_{part}}}' in {name}, which"
+    wanted = "yes or no" if spelled.yes else "a number"
+    checks = [(number.is_null() & ~blank, f"{has} is not {wanted}. Correct it, or delete the row.")]
+    if not layout.per_visitor:
+        excused = nw.col("visitors") <= 1 if part == "sd" else nw.lit(False)
+        checks.append((blank & ~excused, f"is missing its {name}. Fill it in, with 0 for none."))
+    if part == "outcome" and must_be_yes_no(layout, options):
+        mend = "Correct it, or pass the column as --value, or name the totals with --visitors."
+        checks.append(((number != 0) & (number != 1), f"{has} is neither 0 nor 1. {mend}"))
+    elif part in ("outcome", "mean", "sd"):
+        checks.append((number.abs() > _LARGEST_VALUE, f"{has} is too large. The limit is 1e100."))
+    if part not in ("outcome", "mean"):
+        checks.append((number < 0, f"{has} is negative. Correct it."))
+    if part in _COUNTS:
+        checks.append((number != number.floor(), f"{has} is not a whole count. Correct it."))
+        checks.append((number > MAX_COUNT, f"{has} is above the limit of {MAX_COUNT:,}."))
+    return checks
+
+
+def _totals(table: Table, layout: Layout, notes: list[str]) -> dict[str, nw.Expr]:
+    measures, visitors = layout.measures, nw.col("visitors")
+    if "count" in measures:
+        return {"visitors": nw.col("count"), "total": nw.col("count") * nw.col("outcome")}
+    if "mean" in measures:
+        return {"squares": (visitors - 1).clip(0) * nw.col("sd").fill_null(0) ** 2}
+    if "misses" in measures:
+        return {
+            "visitors": nw.col("conversions") + nw.col("misses"),
+            "total": nw.col("conversions"),
+        }
+    if "conversions" in measures:
+        return {"total": nw.col("conversions")}
+    rate = table.columns[measures["rate"]]
+    above_one = any(
+        re.match(r"[2-9]|1\d|1[.,]\d*[1-9]", cell) and "e" not in cell for cell in rate.filled
+    )
+    in_percent = (
+        rate.is_percent or above_one or v.mentions(rate.name, frozenset({"%", "percent", "pct"}))
+    )
+    notes.append(
+        f"Conversions are visitors × {rate.name}, read as a {'percentage' if in_percent else 'fraction'} "
+        "and rounded; exact counts would be better."
+    )
+    return {"total": (visitors * nw.col("rate") / (100 if in_percent else 1)).round(0)}
+
+
+def _quick_types(table: Table, layout: Layout, options: Options) -> dict[str, Any]:
+    """Let the file's scanner parse the columns whose first rows are plain."""
+    types: dict[str, Any] = {}
+    if layout.unit and all(
+        re.fullmatch(r"0|[1-9]\d{0,17}", cell) for cell in table.columns[layout.unit].labels
+    ):
+        types[layout.unit] = pl.Int64
+    if not layout.per_visitor or options.decimal == "comma":
+        return types
+    for name in layout.measures.values():
+        labels = table.columns[name].labels
+        if labels and labels <= {"0", "1"}:
+            types[name] = pl.Int8 if v.is_conversion(name) else pl.Float64
+        elif labels and {label.lower() for label in labels} <= {"true", "false"}:
+            types[name] = pl.Boolean
+        elif all(map(spelling.PLAIN.fullmatch, labels)) and (
+            table.separator in (",", None) or spelling.proven_mark(labels) == "."
+        ):
+            types[name] = pl.Float64
+    return types
+
+
+def _spelling(table: Table, part: str, name: str, options: Options) -> spelling.Spelling:
+    column = table.columns[name]
+    if part == "outcome" and column.flag and any(not spelling.marks(c) for c in column.filled):
+        return column.flag
+    if options.decimal:
+        return spelling.Spelling("," if options.decimal == "comma" else ".")
+    marked = [cell for cell in column.filled if re.search("[.,]", cell) and spelling.marks(cell)]
+    if not spelling.proven_mark(marked) and table.sampled >= SAMPLE_ROWS:
+        later = table.frame.select(name).filter(nw.col(name).str.contains("[.,]")).head(SAMPLE_ROWS)
+        marked = [cell for cell in collect(later)[name].to_list() if spelling.marks(cell)]
+    if (proven := spelling.proven_mark(marked)) or not marked:
+        return spelling.Spelling(proven or ".")
+    # Every mark is followed by three digits, as in 1,234: thousands, or decimals?
+    seen, other = (",", ".") if "," in marked[0] else (".", ",")
+    neighbours = (cell for c in table.columns.values() if c.is_number for cell in c.filled)
+    if part in _COUNTS:
+        all_zeros = all(re.search(r"[.,]000$", cell) for cell in column.filled)
+        return spelling.Spelling((all_zeros and spelling.proven_mark(neighbours)) or other)
+    if part == "rate" or (all(seen in cell for cell in column.filled) and seen == "."):
+        return spelling.Spelling(seen)
+    if proven := spelling.proven_mark(neighbours):
+        return spelling.Spelling(proven)
+    if table.separator == "," or (table.separator is None and seen == "."):
+        return spelling.Spelling(".")
+    raise InputError(
+        f"In {name}, the mark in {marked[0]} could set off thousands or decimals. "
+        "Say which mark is the decimal one: --decimal point or --decimal comma."
+    )
+
+
+def _period(column: Column, kind: Any, layout: Layout) -> nw.Expr:
+    """Visitors are grouped by day. Rows of totals keep their own periods."""
+    time = nw.col(column.name)
+    if not layout.per_visitor:
+        return time
+    if kind == nw.Datetime:
+        return time.dt.truncate("1d")
+    first = next(iter(column.filled), "")
+    if epoch := re.fullmatch(r"\d{10}((?:\d{3}){0,3})(\.\d+)?", first):
+        number = spelling.Spelling().number(column.name, kind == nw.String)
+        return (number / float(86400 * 1000 ** (len(epoch[1]) // 3))).floor()
+    if kind != nw.String or not any(":" in cell for cell in column.filled):
+        return time
+    if all(re.match(r"\d{4}-\d\d-\d\d", cell) for cell in column.filled) and (
+        len(column.cells) >= SAMPLE_ROWS
+    ):
+        return time.str.strip_chars(" ").str.slice(0, 10)
+    return time.str.replace_all(TIME_OF_DAY, "")
+
+
+def _unit(name: str, kind: Any) -> nw.Expr:
+    if kind != nw.String:
+        return nw.col(name)
+    unit = nw.col(name).str.strip_chars(" ")
+    return nw.when(~unit.is_in(["", "NA", "N/A", "NULL", "null", "None", "NaN"])).then(unit)
+
+
+def _subtotal(table: Table, layout: Layout, schema: Any) -> nw.Expr:
+    """Mark the rows that another column, such as the date or the device, calls a total."""
+    marked = nw.lit(False)
+    for name, column in table.columns.items():
+        if name == layout.arm or schema[name] != nw.String:
+            continue
+        totals = [
+            label
+            for label in column.labels
+            if v.is_total(label) or (v.may_be_total(label) and len(v.words(label)) <= 2)
+        ]
+        if totals and (len(totals) < len(column.labels) or "" in column.cells):
+            marked |= nw.col(name).str.strip_chars(" ").is_in(totals).fill_null(False)
+    return marked

@@ -1,0 +1,134 @@
+"""What the names of columns and arms usually mean, in the commonest export languages."""
+
+import re
+import unicodedata
+from functools import lru_cache
+
+
+def _set(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+ARM = _set("""variant variants variation variations arm arms group groups grp version treatment
+    bucket cell branch condition recipe experience assignment alternative split variante gruppe
+    groupe grupo gruppo groep versao versione""")
+ARM_LIKE = _set("""ad headline page creative subject line campaign design banner layout option
+    test experiment offer template message title cohort anzeige seite annonce anuncio""")
+TEST = _set("test tests experiment experiments exp study")
+CONTROL = _set("""control original current baseline ctrl old existing default holdout champion
+    kontrolle kontrollgruppe controle controllo temoin""")
+PEOPLE = _set("""visitors users people participants recipients customers subjects players units
+    members subscribers exposed exposures assigned uniques delivered sample samples size n trials
+    visitor user besucher nutzer benutzer teilnehmer empfanger visiteurs utilisateurs visitantes
+    usuarios visitatori utenti bezoekers gebruikers""")
+VISITS = _set("""sessions visits impressions impr imps views pageviews sent sends traffic reach
+    observations attempts displays shown sitzungen besuche impressionen aufrufe visites visitas
+    sesiones sessoes impresiones impressoes visite vertoningen""")
+COUNT = _set("count counts total freq frequency number num anzahl nombre")
+CONVERSION = _set("""conversions conversion conv convs converted converters convert clicks click
+    clicked signups signup sign purchases purchase purchased purchasers buyers bought orders order
+    successes success leads opens opened installs downloads registrations subscriptions bookings
+    transactions responses replies retention retained results result outcome goal goals wins hits
+    completions checkouts donations churn bounces bounce unsubscribes events reward konversionen
+    klicks kaufe bestellungen anmeldungen clics achats commandes inscriptions conversiones compras
+    conversoes cliques conversioni conversies""")
+VALUE = _set("""revenue value amount spend spent sales price profit margin duration seconds minutes
+    time score rounds arpu aov gmv umsatz revenu montant ingresos receita valor""")
+RATE = _set("rate ctr cvr cr percent percentage pct % quote taux tasa taxa konversionsrate")
+MEAN = _set("mean average avg mittelwert moyenne media")
+SPREAD = _set("sd std stdev stddev deviation")
+NEGATION = _set("no non not didn didnt without nicht kein keine pas sans sin nao")
+FAILURE = _set("failures failure fail fails failed misses miss losses lost")
+TIME = _set("""date day week month period timestamp datetime ds dt ts datum tag woche jour semaine
+    fecha dia semana data giorno dag""")
+PERSON = _set("""user visitor customer client player member account unit subject participant person
+    cookie device anonymous email recipient kunde nutzer besucher usuario utilisateur""")
+RUNNING = _set("cumulative cum cumul running kumuliert")
+EARLIER = _set("pre prev previous prior before past")
+LATER = _set("last end ends ended updated birth")
+REMARK = _set("remark remarks note notes comment comments")
+ROW_NUMBER = _set("index unnamed row idx nr column")
+YES = _set("1 1.0 1,0 1.00 true t yes y ja j wahr oui vrai si sí sì sim verdadero x ✓ ✔")
+NO = _set("0 0.0 0,0 0.00 false f no n nein nee falsch non faux não nao falso")
+MISSING = _set("na n/a #n/a nan null none nil - -- – — . ? \\n <na>") | {""}
+
+_FILLER = _set("name id key label of the unique ab is has did nb de")
+_ID = _set("id ids uid uuid guid")
+_TOTAL = re.compile(
+    r"((grand|sub|overall)[ -]?)?(totals?|totale|totaal|totaux|sum|summe|gesamt|gesamtsumme"
+    r"|gesamtergebnis|insgesamt|total général|total general)\s*([:(].*)?",
+    re.IGNORECASE,
+)
+_MAYBE_TOTAL = re.compile(r"(all|alle|overall|combined|total)\b.*|.*\btotal", re.IGNORECASE)
+
+
+@lru_cache(maxsize=4096)
+def words(name: str) -> tuple[str, ...]:
+    """Split a name at spaces, signs and capitals: "totalUsers (%)" is total, users, %."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name[:200])
+    bare = "".join(c for c in unicodedata.normalize("NFKD", spaced) if not unicodedata.combining(c))
+    return tuple(re.findall(r"[^\W\d_]+|\d+|%", bare.casefold()))
+
+
+def folded(label: str) -> str:
+    """Drop what people vary by accident: capitals, spacing, letter width and a full stop."""
+    return " ".join(unicodedata.normalize("NFKC", label).casefold().split()).removesuffix(".")
+
+
+def mentions(name: str, vocabulary: frozenset[str]) -> bool:
+    return not vocabulary.isdisjoint(words(name))
+
+
+def means(name: str, vocabulary: frozenset[str], also: frozenset[str] = frozenset()) -> bool:
+    """Say whether the name has a word of `vocabulary`, and otherwise only filler and `also`."""
+    return mentions(name, vocabulary) and not set(words(name)) - vocabulary - also - _FILLER
+
+
+def is_id(name: str) -> bool:
+    return mentions(name, _ID) or any(w[:-2] in PERSON and w[-2:] == "id" for w in words(name))
+
+
+def is_negative(name: str) -> bool:
+    """Recognise "No-click", "failures" and "false", but not "No. of clicks" or "N"."""
+    if re.match(r"no(\.|[ _]of\b)", name, re.IGNORECASE):
+        return False
+    glued = any(w.startswith("no") and CONVERSION & {w[2:], w[3:]} for w in words(name))
+    return glued or mentions(name, NEGATION | FAILURE) or name.casefold() in NO - {"n", "f"}
+
+
+def is_conversion(name: str) -> bool:
+    return mentions(name, CONVERSION) or name.casefold() in YES or is_past_tense(name)
+
+
+def is_past_tense(name: str) -> bool:
+    return any(len(w) > 5 and w.endswith("ed") and w not in PEOPLE for w in words(name))
+
+
+def is_audience(name: str) -> bool:
+    """Recognise a count of those who saw an arm."""
+    named = mentions(name, PEOPLE | VISITS) or means(name, COUNT)
+    return named and not (is_conversion(name) or is_negative(name) or mentions(name, RATE | VALUE))
+
+
+def is_total(label: str) -> bool:
+    return bool(_TOTAL.fullmatch(label))
+
+
+def may_be_total(label: str) -> bool:
+    return is_total(label) or bool(_MAYBE_TOTAL.fullmatch(label))
+
+
+def control_of(arms: tuple[str, ...]) -> int:
+    """Find the arm that is named like a control, else the first."""
+
+    def likeness(arm: int) -> tuple[bool, bool]:
+        name = arms[arm]
+        return means(name, CONTROL, ARM), len(words(name)) <= 3 and mentions(name, CONTROL)
+
+    return max(range(len(arms)), key=likeness)
+
+
+def natural_key(label: str) -> list[tuple[int, str]]:
+    """Sort "Day 9" before "Day 10"."""
+    parts = re.split(r"(\d+)", label.casefold())
+    return [(len(part) if at % 2 else 0, part) for at, part in enumerate(parts)]

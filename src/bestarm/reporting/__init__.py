@@ -1,0 +1,1 @@
+"""Results as terminal text, notebook tables, charts and pages."""

@@ -1,0 +1,51 @@
+"""Blocks as HTML, for a notebook or a page."""
+
+from html import escape
+from typing import Any
+
+from bestarm.reporting.blocks import Axis, Bar, Block, Facts, Grid, blocks_of
+
+_MOST_ROWS = 600
+
+
+def render(result: Any) -> str:
+    body = "".join(html_of(block, _MOST_ROWS) for block in blocks_of(result))
+    # The classes keep MathJax from reading the text between two dollar signs as a formula.
+    return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'
+
+
+def html_of(block: Block, most_rows: int | None = None) -> str:
+    if isinstance(block, Grid):
+        rows = [_row(row, "td", block.left) for row in block.rows[:most_rows]]
+        hidden = len(block.rows) - len(rows)
+        more = f"<p>{hidden:,} more rows are not shown.</p>" if hidden else ""
+        head = _row(block.header, "th", block.left)
+        return f"<table><thead>{head}</thead><tbody>{''.join(rows)}</tbody></table>{more}"
+    if isinstance(block, Facts):
+        terms = (
+            f"<dt><b>{escape(heading)}</b></dt><dd>{'<br>'.join(map(escape, lines))}</dd>"
+            for heading, lines in block.lines.items()
+        )
+        return f"<dl>{''.join(terms)}</dl>"
+    return f"<p>{escape(block)}</p>"
+
+
+def _row(cells: Any, tag: str, left: tuple[int, ...]) -> str:
+    drawn = (
+        f'<{tag} style="text-align:{"left" if at in left else "right"}">{_cell(cell)}</{tag}>'
+        for at, cell in enumerate(cells)
+    )
+    return f"<tr>{''.join(drawn)}</tr>"
+
+
+def _cell(cell: str | Axis | Bar) -> str:
+    if isinstance(cell, Axis):
+        return f'<span style="float:left;margin-right:1em">{escape(cell.low)}</span>{escape(cell.high)}'
+    if isinstance(cell, Bar):
+        line = "position:absolute;background:#0072b2;border-radius:5px"
+        return (
+            '<div style="position:relative;min-width:120px;height:10px;margin:0 5px">'
+            f'<div style="{line};top:4px;height:2px;left:{cell.low:.1%};right:{1 - cell.high:.1%}"></div>'
+            f'<div style="{line};width:10px;height:10px;margin-left:-5px;left:{cell.middle:.1%}"></div></div>'
+        )
+    return escape(cell)

@@ -1,0 +1,51 @@
+"""What all results share: a dict, terminal text and a notebook table."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import fields, is_dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+# Field metadata: keep the field on the object and out of `to_dict()`.
+UNLISTED = {"listed": False}
+
+
+class Result:
+    def to_dict(self) -> dict[str, Any]:
+        """Return plain data that `json.dumps` accepts. An unbounded number becomes None."""
+        data: dict[str, Any] = plain(self)
+        return data
+
+    def __str__(self) -> str:
+        from bestarm.reporting.terminal import render
+
+        return render(self)
+
+    def _repr_html_(self) -> str:
+        from bestarm.reporting.notebook import render
+
+        return render(self)
+
+
+def plain(value: Any) -> Any:
+    if isinstance(value, float):
+        return float(value) if math.isfinite(value) else None
+    if value is None or isinstance(value, str | int):
+        return value
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    if isinstance(value, np.ndarray | np.generic):
+        return plain(value.tolist())
+    if isinstance(value, Mapping):
+        return {str(key): plain(item) for key, item in value.items()}
+    if is_dataclass(value):
+        kind: type = type(value)
+        return {name: plain(getattr(value, name)) for name in _listed(kind)}
+    return str(value)
+
+
+@cache
+def _listed(kind: type) -> list[str]:
+    return [field.name for field in fields(kind) if field.metadata.get("listed", True)]

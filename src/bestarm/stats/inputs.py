@@ -1,0 +1,86 @@
+"""Lists, arrays and data frames, checked and turned into arrays with their labels."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bestarm.arrays import Floats, Seed
+from bestarm.errors import InputError
+from bestarm.tally import MAX_COUNT
+
+ALTERNATIVES = ("two-sided", "less", "greater")
+Labels = tuple[str, ...] | None
+
+
+class Table(NamedTuple):
+    counts: Floats
+    rows: Labels
+    columns: Labels
+
+
+def as_numbers(data: Any, name: str) -> Floats:
+    try:
+        numbers = np.asarray(data, dtype=np.float64)
+    except (TypeError, ValueError, OverflowError) as error:
+        cause = "has rows of different lengths" if "shape" in str(error) else "holds a non-number"
+        raise InputError(f"{name} {cause} ({error}). Give numbers only, in even rows.") from None
+    if numbers.size == 0:
+        raise InputError(f"{name} is empty. Give at least one number.")
+    if not np.isfinite(numbers).all():
+        raise _fault(numbers, ~np.isfinite(numbers), name, "Remove missing and infinite values.")
+    return numbers
+
+
+def as_counts(data: Any, name: str) -> Floats:
+    counts = as_numbers(data, name)
+    if counts.min() < 0:
+        raise _fault(counts, counts < 0, name, "A count cannot be negative.")
+    if (fractional := counts != np.floor(counts)).any():
+        raise _fault(counts, fractional, name, "Give whole counts, not fractions or rates.")
+    if counts.max() > MAX_COUNT:
+        raise _fault(counts, counts > MAX_COUNT, name, f"The limit is {MAX_COUNT:,}.")
+    return counts
+
+
+def as_table(data: Any) -> Table:
+    """Read a table of counts. A frame's index, or its first column if text, names the rows."""
+    rows, columns = labels_of(data), None
+    if isinstance(data, Mapping):
+        data = list(data.values())
+    elif hasattr(data, "columns"):
+        names = list(data.columns)
+        if names and len(data) and isinstance(next(iter(data[names[0]])), str):
+            rows, names = tuple(map(str, data[names[0]])), names[1:]
+        data, columns = data[names].to_numpy(), tuple(map(str, names))
+    counts = as_counts(data, "The table")
+    if counts.ndim == 1:
+        return Table(counts[None], None, rows)
+    if counts.ndim != 2:
+        raise InputError("The table needs rows and columns, such as [[14, 8], [986, 992]].")
+    return Table(counts, rows, columns)
+
+
+def labels_of(data: Any) -> Labels:
+    if isinstance(data, Mapping):
+        return tuple(map(str, data))
+    index = getattr(data, "index", None)
+    return None if index is None or callable(index) else tuple(map(str, index))
+
+
+def without_empty(counts: Floats) -> Floats:
+    """Drop the rows and columns that hold nothing: they change no test."""
+    return counts if counts.all() else counts[counts.any(axis=1)][:, counts.any(axis=0)]
+
+
+def as_generator(rng: Seed) -> np.random.Generator:
+    try:
+        return np.random.default_rng(rng)
+    except (TypeError, ValueError):
+        raise InputError(f"rng is {rng!r}. Give a whole number from 0, or a Generator.") from None
+
+
+def _fault(numbers: Floats, wrong: Any, name: str, mend: str) -> InputError:
+    at = np.argwhere(np.atleast_1d(wrong))[0]
+    where = f"row {at[0] + 1}, column {at[1] + 1}" if len(at) == 2 else f"position {at[0] + 1}"
+    return InputError(f"{name} has {np.atleast_1d(numbers)[tuple(at)]:g} at {where}. {mend}")

@@ -1,0 +1,232 @@
+"""The one shape of data: what each arm did in each period."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bestarm.arrays import Floats, Ints, divide
+from bestarm.errors import InputError
+from bestarm.wording import listing
+
+MAX_ARMS = 500
+MAX_COUNT = 10**13
+
+
+class Cells(NamedTuple):
+    """Summaries of groups of visitors over C columns. Leading axes index the groups."""
+
+    visitors: Floats
+    sums: Floats  # (..., C)
+    comoments: Floats  # (..., C, C), about each group's own means
+    lowest: Floats  # (..., C); inf where unknown
+    highest: Floats  # (..., C); -inf where unknown
+
+    @classmethod
+    def of_one_column(cls, visitors: Floats, total: Floats, squares: Floats | None = None) -> Self:
+        """Without `squares` the column holds 0 and 1, so its spread follows from its total."""
+        if squares is None:
+            squares = total * divide(visitors - total, visitors)
+        unknown = np.full((*visitors.shape, 1), np.inf)
+        return cls(visitors, total[..., None], squares[..., None, None], unknown, -unknown)
+
+    def select(self, index: Any) -> "Cells":
+        return Cells(*(part[index] for part in self))
+
+    def combine(self, target: Ints, shape: tuple[int, ...]) -> "Cells":
+        """Add each cell into the flat position `target` of a new array, by Chan's formula."""
+
+        def gather(part: Floats, operation: np.ufunc = np.add, empty: float = 0.0) -> Floats:
+            gathered = np.full((int(np.prod(shape)), *part.shape[target.ndim :]), empty)
+            operation.at(gathered, target, part)
+            return gathered
+
+        visitors, sums = gather(self.visitors), gather(self.sums)
+        gap = divide(self.sums, self.visitors[..., None]) - divide(sums, visitors[:, None])[target]
+        between = self.visitors[..., None, None] * gap[..., :, None] * gap[..., None, :]
+        parts = (
+            visitors,
+            sums,
+            gather(self.comoments + between),
+            gather(self.lowest, np.minimum, np.inf),
+            gather(self.highest, np.maximum, -np.inf),
+        )
+        return Cells(*(part.reshape(shape + part.shape[1:]) for part in parts))
+
+
+@dataclass(frozen=True, eq=False)
+class Tally:
+    """Visitors, totals and spread, per period (rows) and arm (columns).
+
+    Tallies of different visitors add with `+`, matched by period and arm.
+
+    Attributes:
+        arms: The arms' names.
+        periods: The periods' labels, in order.
+        cells: The summaries, shaped (periods, arms, ...).
+        columns: What was measured. The first column is the outcome.
+        rates: For each column, whether it holds only 0 and 1.
+        adaptive: Whether a bandit chose the split, which calls for the sequential rule.
+    """
+
+    arms: tuple[str, ...]
+    periods: tuple[str, ...]
+    cells: Cells
+    columns: tuple[str, ...] = ("conversions",)
+    rates: tuple[bool, ...] = (True,)
+    adaptive: bool = False
+
+    @classmethod
+    def from_counts(
+        cls,
+        conversions: ArrayLike,
+        visitors: ArrayLike,
+        arms: Sequence[str] | None = None,
+        *,
+        adaptive: bool = False,
+    ) -> Self:
+        """Tally conversions, given one count per arm or one row of counts per period.
+
+        Examples:
+            >>> Tally.from_counts([14, 8], [1000, 1000]).mean.tolist()
+            [0.014, 0.008]
+        """
+        names, (n, total) = _checked(arms, visitors=visitors, conversions=conversions)
+        if (wrong := np.argwhere(total > n)).size:
+            at = tuple(wrong[0])
+            raise InputError(
+                f"Arm {names[at[1]]} has more conversions ({total[at]:,.0f}) than visitors "
+                f"({n[at]:,.0f}). Give conversions first, then visitors."
+            )
+        return cls(names, numbered(len(n)), Cells.of_one_column(n, total), adaptive=adaptive)
+
+    @classmethod
+    def from_values(
+        cls,
+        total: ArrayLike,
+        squares: ArrayLike,
+        visitors: ArrayLike,
+        arms: Sequence[str] | None = None,
+        *,
+        adaptive: bool = False,
+    ) -> Self:
+        """Tally values, given their totals and their sums of squares about each cell's mean."""
+        names, parts = _checked(arms, visitors=visitors, total=total, squares=squares)
+        cells = Cells.of_one_column(*parts)
+        return cls(names, numbered(len(parts[0])), cells, ("value",), (False,), adaptive)
+
+    @property
+    def visitors(self) -> Floats:
+        return self.cells.visitors
+
+    @property
+    def total(self) -> Floats:
+        """The outcome's sum: conversions, for a rate."""
+        return self.cells.sums[..., 0]
+
+    @property
+    def squares(self) -> Floats:
+        """The outcome's sum of squares about each cell's own mean."""
+        return self.cells.comoments[..., 0, 0]
+
+    @property
+    def is_rate(self) -> bool:
+        return self.rates[0]
+
+    @cached_property
+    def pooled(self) -> "Tally":
+        """The same visitors as one period."""
+        if len(self.periods) == 1:
+            return self
+        target = np.broadcast_to(np.arange(len(self.arms)), self.visitors.shape)
+        return replace(self, periods=("1",), cells=self.cells.combine(target, (1, len(self.arms))))
+
+    @cached_property
+    def mean(self) -> Floats:
+        """Each arm's mean outcome over all periods; 0 for an arm with no visitors."""
+        return divide(self.total.sum(axis=0), self.visitors.sum(axis=0))
+
+    def select_arms(self, index: Any) -> "Tally":
+        arms = tuple(self.arms[arm] for arm in np.arange(len(self.arms))[index])
+        return replace(self, arms=arms, cells=self.cells.select((slice(None), index)))
+
+    def __add__(self, other: "Tally") -> "Tally":
+        if len(self.columns) != len(other.columns):
+            raise InputError("These tallies measure different columns, so they cannot be added.")
+        arms = {arm: at for at, arm in enumerate(dict.fromkeys(self.arms + other.arms))}
+        periods = {
+            label: at for at, label in enumerate(dict.fromkeys(self.periods + other.periods))
+        }
+        target = np.array(
+            [
+                periods[period] * len(arms) + arms[arm]
+                for tally in (self, other)
+                for period in tally.periods
+                for arm in tally.arms
+            ]
+        )
+        both = zip(self.cells, other.cells, strict=True)
+        flat = Cells(*(np.concatenate([x.reshape(-1, *x.shape[2:]) for x in xs]) for xs in both))
+        return Tally(
+            tuple(arms),
+            tuple(periods),
+            flat.combine(target, (len(periods), len(arms))),
+            self.columns,
+            tuple(a and b for a, b in zip(self.rates, other.rates, strict=True)),
+            self.adaptive or other.adaptive,
+        )
+
+
+def numbered(periods: int) -> tuple[str, ...]:
+    return tuple(map(str, range(1, periods + 1)))
+
+
+def lettered(arms: int) -> tuple[str, ...]:
+    """Name arms as spreadsheets name columns: A to Z, then AA."""
+
+    def name(at: int) -> str:
+        return (name(at // 26 - 1) if at >= 26 else "") + chr(ord("A") + at % 26)
+
+    return tuple(map(name, range(arms)))
+
+
+def check_arms(names: Sequence[str]) -> None:
+    if len(names) > MAX_ARMS:
+        raise InputError(f"There are {len(names):,} arms, and the limit is {MAX_ARMS}. Use fewer.")
+    if len(set(names)) < len(names):
+        repeated = sorted({name for name in names if names.count(name) > 1})
+        raise InputError(f"The arm name {listing(repeated)} is repeated. Give each its own name.")
+
+
+def _checked(
+    arms: Sequence[str] | None, **given: ArrayLike
+) -> tuple[tuple[str, ...], list[Floats]]:
+    shape_error = InputError(
+        f"Give {listing(given)} as numbers in one shape: one per arm, or a row of them per period."
+    )
+    try:
+        parts = [np.array(part, dtype=np.float64, ndmin=2) for part in given.values()]
+    except (TypeError, ValueError, OverflowError):
+        raise shape_error from None
+    names = lettered(parts[0].shape[1]) if arms is None else tuple(map(str, arms))
+    if any(part.shape != (len(parts[0]), len(names)) for part in parts):
+        raise shape_error
+    check_arms(names)
+    for label, part in zip(given, parts, strict=True):
+        counted = label in ("visitors", "conversions")
+        faults = {
+            "is missing": ~np.isfinite(part),
+            "is negative": (part < 0) & (label != "total"),
+            "is not a whole number": (part != np.floor(part)) & counted,
+            f"is above the limit of {MAX_COUNT:,}": (part > MAX_COUNT) & counted,
+        }
+        for fault, found in faults.items():
+            if found.any():
+                at = tuple(np.argwhere(found)[0])
+                raise InputError(
+                    f"Arm {names[at[1]]} has {part[at]:g} for {label}, which {fault}. Correct it."
+                )
+    return names, parts

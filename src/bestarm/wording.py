@@ -1,0 +1,63 @@
+"""Numbers and names as they appear in sentences."""
+
+import math
+import re
+from collections.abc import Iterable
+
+# Control characters, and those that reorder text, would let a name rewrite a terminal.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def shorten(text: str, length: int = 60) -> str:
+    return text if len(text) <= length else text[: length - 3] + "..."
+
+
+def listing(names: Iterable[object], joint: str = "and", most: int = 6) -> str:
+    """Join names as "A, B and C", cutting a long list short."""
+    words = [shorten(str(name)) for name in names]
+    if len(words) > most:
+        words = [*words[: most - 1], f"{len(words) - most + 1:,} more"]
+    return f"{', '.join(words[:-1])} {joint} {words[-1]}" if len(words) > 1 else "".join(words)
+
+
+def plural(count: float, noun: str) -> str:
+    return f"{count:,.0f} {noun}{'' if count == 1 else 's'}"
+
+
+def decimals(size: float, digits: int) -> int:
+    """Count the decimals that show `digits` significant digits of a number this large."""
+    if size == 0 or not math.isfinite(size):
+        return 0
+    return min(max(digits - 1 - math.floor(math.log10(abs(size))), 0), 12)
+
+
+def number(value: float, digits: int = 4) -> str:
+    if abs(value) >= 1e15 or 0 < abs(value) < 1e-9:
+        return f"{value:.{digits}g}"
+    return f"{value:,.{decimals(value, digits)}f}"
+
+
+def percent(fraction: float, digits: int = 2, *, signed: bool = False) -> str:
+    places = min(decimals(100 * fraction, digits), 4)
+    return f"{100 * fraction:{'+' if signed else ''},.{places}f}%"
+
+
+def chance(probability: float) -> str:
+    """Show a probability without rounding it to certainty."""
+    if probability > 0.9995:
+        return ">99.9%"
+    return "<0.1%" if probability < 0.0005 else f"{probability:.1%}"
+
+
+def pvalue(p: float) -> str:
+    if p < 1e-300:
+        return "p < 1e-300"
+    return f"p = {p:.4f}" if p >= 0.001 else f"p = {p:.1e}"
+
+
+def level(alpha: float) -> str:
+    return f"{100 * (1 - alpha):g}%"

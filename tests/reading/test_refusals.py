@@ -1,0 +1,84 @@
+import gzip
+import io
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import bestarm as ba
+
+HEADER = "variant,visitors,conversions\n"
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("", "empty"),
+        (HEADER, "no rows"),
+        (bytes(range(256)) * 4, "binary"),
+        (b"PAR1 cut short", "Cannot read"),
+        (b"PK\x03\x04 cut short", "damaged workbook"),
+        (gzip.compress(HEADER.encode() * 99)[:-20], "gzip"),
+        (HEADER + "A,100,5\n", "only one arm, A"),
+        (HEADER + "A,100,5\nB,8,10\n", r"Row 3 \(arm B\) has more conversions \(10\) than visitors \(8\)"),
+        (HEADER + "A,100,5\nB,100,-3\n", "Row 3 .* negative"),
+        (HEADER + "A,100,5\n\nB,100,\n", "Row 4 .* missing its conversions"),
+        (HEADER + "A,100,5\nB,,\n", "Row 3 .* missing"),
+        (HEADER + "A,100,5\nB,lots,7\n", "Row 3 .* 'lots' in visitors"),
+        (HEADER + "A,100,5\nB,１００,7\n", "Row 3 .* not a number"),
+        (HEADER + "A,100,5\nB,100,7.5\n", "not a whole count"),
+        (HEADER + "A,100,5\nB,1,200,7\nC,100,5\n", "Row 3 has 4 cells"),
+        ("variant,conversions\nA,120\nB,150\n", "no column counts the visitors"),
+        ("variant,visitors,revenue\nA,100,950.5\nB,100,870.0\n", "needs a row per visitor"),
+        ("ad,impressions,clicks,purchases\nA,900,50,4\nB,900,60,7\n", "--conversions clicks or --conversions purchases"),
+        ("colour,shape,clicked\nred,box,1\nred,dot,0\nblue,box,1\n", "--arm colour or --arm shape"),
+        ("arm,converted\nA,0\nA,1\nB,2\nB,0\n", "Row 4 .* neither 0 nor 1"),
+        ("arm,converted\nA,no\nA,yes\nB,maybe\nB,no\n", "Row 4 .* not yes or no"),
+        ("arm,revenue\nA,\nA,5.5\nB,\nB,7.5\n", "--blank zero"),
+        ("arm;revenue\nA;1,250\nA;300\nB;2,100\nB;7\n", "--decimal"),
+        ("date," + HEADER + "2025-01-01,A,9,1\nsoon,B,9,1\n2025-01-02,B,9,1\n", "Row 3 has 'soon'"),
+        ("date," + HEADER + "01/02/2025,A,9,1\n02/01/2025,B,9,1\n02/01/2025,A,9,1\n", "day or the month"),
+        ("id,arm,converted\n1,A,0\n2,A,1\n1,B,0\n2,B,0\n", "--unit none"),
+        ("variant,converted\n" + "".join(f"u{n},0\n" for n in range(3000)), "may be an ID"),
+        ('{"a":' * 100_000, "nested too deeply"),
+        (",".join(f"c{n}" for n in range(2500)) + "\n" + "1," * 2499 + "1\n", "limit is 2,000"),
+    ],
+    ids=lambda value: repr(value)[-30:],
+)  # fmt: skip
+def test_the_message_names_the_cause(write, content, cause):
+    with pytest.raises(ba.InputError, match=cause):
+        ba.analyze(write(content))
+
+
+def test_a_fault_deep_in_a_large_file_has_its_row(write):
+    with pytest.raises(ba.InputError, match=r"Row 400002 \(arm B\) has 'oops'"):
+        ba.analyze(write("arm,revenue\n" + "A,1.5\nB,2.5\n" * 200_000 + "B,oops\n"))
+
+
+def test_unknown_columns_and_paths(write, tmp_path):
+    with pytest.raises(ba.InputError, match=r"no column 'sales'.*variant, visitors or conversions"):
+        ba.analyze(write(HEADER + "A,100,5\nB,100,7\n"), conversions="sales")
+    for path in (tmp_path / "absent.csv", tmp_path):
+        with pytest.raises(ba.InputError, match="Cannot read"):
+            ba.analyze(path)
+
+
+cells = st.sampled_from(
+    ["arm", "visitors", "conversions", "date", "user_id", "revenue", "rate", "A", "B", "Total", "0", "1", "12",
+     "1,5", "1.250", "-3", "yes", "no", "", '"', "2025-01-01", "3/4/25", "5%", "1e999", "*", "{x}", "sd", "mean"]
+)  # fmt: skip
+
+
+@settings(max_examples=400)
+@given(
+    st.integers(2, 4).flatmap(
+        lambda n: st.lists(st.lists(cells, min_size=n, max_size=n), max_size=6)
+    )
+)
+def test_any_text_gives_a_verdict_or_an_input_error(rows):
+    try:
+        result = ba.analyze(io.StringIO("\n".join(";".join(row) for row in rows)))
+    except ba.InputError as error:
+        assert str(error).endswith(".")
+    else:
+        assert result.verdict.text in " ".join(str(result).split())

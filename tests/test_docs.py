@@ -1,0 +1,48 @@
+"""The docs' examples are true. Run this file itself to rewrite the command output that they show."""
+
+import contextlib
+import doctest
+import io
+import re
+import shlex
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from bestarm.cli import run
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+COMMAND = re.compile(r"(```console\n\$ bestarm ([^\n]*)\n).*?```", re.DOTALL)
+
+
+@contextlib.contextmanager
+def scratch_folder():
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        shutil.copytree(ROOT / "examples/data", "examples/data")
+        yield
+
+
+def with_current_output(text):
+    def rerun(found):
+        with contextlib.redirect_stdout(io.StringIO()) as output:
+            assert run(shlex.split(found[2])) == 0
+        return f"{found[1]}{output.getvalue()}```"
+
+    with scratch_folder():
+        return COMMAND.sub(rerun, text)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_examples(page):
+    text = page.read_text(encoding="utf-8")
+    assert with_current_output(text) == text
+    with scratch_folder():
+        assert doctest.testfile(str(page), module_relative=False, encoding="utf-8").failed == 0
+
+
+if __name__ == "__main__":
+    for page in PAGES:
+        page.write_text(with_current_output(page.read_text(encoding="utf-8")), encoding="utf-8")
