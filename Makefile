@@ -8,6 +8,8 @@ demo: $(VENV)/.base
 	$(BIN)/bestarm analyze examples/data/checkout.csv
 	@echo
 	$(BIN)/bestarm analyze examples/data/headlines.csv
+	@echo
+	$(BIN)/bestarm simulate 10% 15% 20% 25% 30% 35% 45% 60% --trials 240 --cost 1 --policy even,thompson
 
 test: $(VENV)/.test
 	$(BIN)/pytest -q -n auto
@@ -19,7 +21,7 @@ lint: $(VENV)/.lint
 	$(BIN)/lint-imports
 
 bench: $(VENV)/.bench
-	$(BIN)/python benchmarks/analyze.py
+	for name in analyze bandits policies; do $(BIN)/python benchmarks/$$name.py || exit; done
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "bestarm needs Python 3.11 or later: make PYTHON=python3.11")'

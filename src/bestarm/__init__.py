@@ -4,13 +4,26 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from bestarm import stats
+    from bestarm import policies, stats
     from bestarm.analysis import Analysis, analyze, analyze_each
+    from bestarm.bandit import Bandit
     from bestarm.errors import InputError
+    from bestarm.simulation import Environment, simulate
     from bestarm.tally import Tally
 
 __version__ = "0.1.0"
-__all__ = ["Analysis", "InputError", "Tally", "analyze", "analyze_each", "stats"]
+__all__ = [
+    "Analysis",
+    "Bandit",
+    "Environment",
+    "InputError",
+    "Tally",
+    "analyze",
+    "analyze_each",
+    "policies",
+    "simulate",
+    "stats",
+]
 
 # Names load on first use, so that each command imports only what it needs.
 _HOMES = {
@@ -20,6 +33,10 @@ _HOMES = {
     "analyze": "analysis",
     "analyze_each": "analysis",
     "stats": "stats",
+    "Bandit": "bandit",
+    "Environment": "simulation",
+    "policies": "policies",
+    "simulate": "simulation",
 }
 
 

@@ -30,8 +30,8 @@ class Cells(NamedTuple):
         """Without `squares` the column holds 0 and 1, so its spread follows from its total."""
         if squares is None:
             squares = total * divide(visitors - total, visitors)
-        unknown = np.full((*visitors.shape, 1), np.inf)
-        return cls(visitors, total[..., None], squares[..., None, None], unknown, -unknown)
+        lowest, highest = (np.broadcast_to(end, (*visitors.shape, 1)) for end in (np.inf, -np.inf))
+        return cls(visitors, total[..., None], squares[..., None, None], lowest, highest)
 
     def select(self, index: Any) -> "Cells":
         return Cells(*(part[index] for part in self))
@@ -61,7 +61,8 @@ class Cells(NamedTuple):
 class Tally:
     """Visitors, totals and spread, per period (rows) and arm (columns).
 
-    Tallies of different visitors add with `+`, matched by period and arm.
+    Tallies of different visitors add with `+`, matched by period and arm. Inside the simulator,
+    a tally for a built-in policy has a leading axis of runs.
 
     Attributes:
         arms: The arms' names.
@@ -147,7 +148,49 @@ class Tally:
     @cached_property
     def mean(self) -> Floats:
         """Each arm's mean outcome over all periods; 0 for an arm with no visitors."""
-        return divide(self.total.sum(axis=0), self.visitors.sum(axis=0))
+        return divide(self.arm_total, self.arm_visitors)
+
+    @cached_property
+    def arm_visitors(self) -> Floats:
+        return _over_periods(self.visitors)
+
+    @cached_property
+    def arm_total(self) -> Floats:
+        return _over_periods(self.total)
+
+    @cached_property
+    def grand_mean(self) -> Floats:
+        """The mean over all visitors, with an arm axis of length one."""
+        return divide(
+            *(part.sum(axis=-1, keepdims=True) for part in (self.arm_total, self.arm_visitors))
+        )
+
+    @cached_property
+    def grand_variance(self) -> Floats:
+        """The variance over all visitors, likewise."""
+        if self.is_rate:
+            return self.grand_mean * (1 - self.grand_mean)
+        gaps = divide(self.total, self.visitors) - self.grand_mean[..., None]
+        squares = (self.squares + self.visitors * gaps**2).sum(axis=(-2, -1))
+        return divide(squares, self.arm_visitors.sum(axis=-1))[..., None]
+
+    def faded(self, half_life: float | None) -> "Tally":
+        """Halve the weight of a period for every `half_life` visitors who came after it."""
+        if half_life is None:
+            return self
+        sizes = self.visitors.sum(axis=-1, keepdims=True)
+        weights = 0.5 ** ((sizes.sum(axis=-2, keepdims=True) - sizes.cumsum(axis=-2)) / half_life)
+        return self._with_outcome(*(weights * x for x in (self.visitors, self.total, self.squares)))
+
+    def mirrored(self) -> "Tally":
+        """Turn the outcome round, so that the lowest arm is the highest."""
+        return self._with_outcome(
+            self.visitors, self.is_rate * self.visitors - self.total, self.squares
+        )
+
+    def _with_outcome(self, visitors: Floats, total: Floats, squares: Floats) -> "Tally":
+        cells = Cells.of_one_column(visitors, total, squares)
+        return replace(self, cells=cells, columns=self.columns[:1], rates=self.rates[:1])
 
     def select_arms(self, index: Any) -> "Tally":
         arms = tuple(self.arms[arm] for arm in np.arange(len(self.arms))[index])
@@ -178,6 +221,10 @@ class Tally:
             tuple(a and b for a, b in zip(self.rates, other.rates, strict=True)),
             self.adaptive or other.adaptive,
         )
+
+
+def _over_periods(cells: Floats) -> Floats:
+    return np.ones(cells.shape[-2]) @ cells  # several times as fast as summing a middle axis
 
 
 def numbered(periods: int) -> tuple[str, ...]:

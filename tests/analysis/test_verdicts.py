@@ -67,6 +67,22 @@ def test_lower_is_better_reverses_the_comparison_only():
     assert "45% lower" in result.verdict.text
 
 
+def test_an_unwanted_outcome_is_pointed_out_first():
+    frame = pl.DataFrame({"page": ["A", "B"], "sessions": [2000, 2000], "bounces": [100, 150]})
+    assert ba.analyze(frame).verdict.text.startswith("This takes higher bounces as better")
+    assert ba.analyze(frame, lower_is_better=True).verdict.text.startswith("A wins")
+
+
+def test_a_goal_gives_the_next_split_by_the_sequential_rule():
+    data = {"A": (100, 5000), "B": (190, 5000), "C": (180, 5000)}
+    assert ba.analyze(data).next_split is None
+    decide, earn = (ba.analyze(data, goal=goal) for goal in ("decide", "earn"))
+    assert decide.next_split == {"A": 0, "B": 0.5, "C": 0.5}
+    assert earn.next_split["B"] > 0.7 and earn.next_split["A"] == pytest.approx(0.01 / 3, abs=1e-4)
+    assert earn.verdict.rule == "sequential"
+    assert "export a row per arm and day" in earn.verdict.text
+
+
 def test_an_arm_of_one_value_has_too_little_data():
     result = ba.analyze({"A": np.arange(50.0), "B": [900.0]}, split="50/1")
     assert result.verdict.status == "undecided"

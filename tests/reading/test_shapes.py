@@ -39,6 +39,19 @@ def counts_of(source, **keywords):
         "variant,visitors,CVR\nA,24000,5%\nB,23800,6.303%\n",
         "variant,visitors,conversion rate\nA,24000,0.05\nB,23800,0.06303\n",
         "wariant,odslony,zakupy\nA,24000,1200\nB,23800,1500\n",
+        "Ad,Clicks,Conversions\nA,24000,1200\nB,23800,1500\nAverage,23900,1350\nDifference,-200,300\n",
+        "Subject,Delivered,Opens\nA,24000,1200\nB,23800,1500\nNULL,47800,2700\n",
+        "Anzeige;Impressionen;Klicks;Kosten\nA;24.000;1.200;5,10\nB;23.800;1.500;7,20\n(not set);30;1;0\n",
+        "Campaign,Headline 1,Impr.,Clicks\nSpring,A,24000,1200\nSpring,B,23800,1500\nTotal: Account,--,47800,2700\n",
+        "arm,segment,users,orders\nA,All Visitors,24000,1200\nA,Mobile,500,40\nB,All Visitors,23800,1500\nB,Mobile,510,18\n",
+        "arm,device,users,orders\nA,phone,4000,200\nA,desk,20000,1000\nA,NULL,24000,1200\nB,phone,3800,500\nB,desk,20000,1000\nB,,23800,1500\n",
+        "arm,device,users,orders\nA,phone,4000,200\n,desk,20000,1000\nB,phone,3800,500\n,desk,20000,1000\n",
+        "Variant,Event name,Total users\nA,page_view,24000\nA,purchase,1200\nB,page_view,23800\nB,purchase,1500\n",
+        "Variation,Conversions/Visitors\nA,1200/24000\nB,1500/23800\n",
+        ",A,,B,\nDate,Visitors,Orders,Visitors,Orders\n2025-01-01,14000,700,13800,900\n2025-01-02,10000,500,10000,600\n",
+        "variant,count,mean\nA,24000,0.05\nB,23800,0.0630252\n",
+        "variant,converted sum,converted count\nA,1200,24000\nB,1500,23800\n",
+        '"variant" "visitors" "orders"\n"1" "A" 24000 1200\n"2" "B" 23800 1500\n',
         "A,24000,1200\nB,23800,1500\n",
         "variant visitors conversions\nA   24000 1200\nB   23800 1500\n",
         "| variant | visitors | conversions |\n|---|---|---|\n| A | 24000 | 1200 |\n| B | 23800 | 1500 |\n",
@@ -137,6 +150,24 @@ def test_a_visitor_counts_once(write, rows):
     assert "5 visitors" in result.checks["units_in_several_arms"].text
 
 
+@pytest.mark.parametrize(
+    "name", ["distinct_id", "Kunden-ID", "Kundennummer", "id_cliente", "id", "uid"]
+)
+def test_ids_under_other_names(name):
+    frame = visitor_frame()
+    assert counts_of(pl.concat([frame, frame]).rename({"user_id": name})) == expected_counts(frame)
+
+
+def test_a_trait_is_neither_the_arm_nor_the_outcome():
+    frame = visitor_frame().with_columns(
+        treated=pl.col("variant") == "B",
+        gender=pl.Series(["m", "f"] * 300),
+        age=pl.col("user_id") % 60,
+    )
+    result = ba.analyze(frame.drop("variant").rename({"converted": "y"}))
+    assert (result.control, result.metric) == ("False", "y")
+
+
 def test_a_visitors_values_add_up_in_their_first_period():
     rows = [("u1", "A", "2025-01-02 09:00", 5), ("u1", "A", "2025-01-01 10:00", 7), ("u2", "A", "2025-01-02 11:00", 0),
             ("u3", "B", "2025-01-01 12:00", 2), (None, "B", "2025-01-02 13:00", 4), (None, "B", "2025-01-02 14:00", 4)]  # fmt: skip
@@ -185,6 +216,7 @@ def test_values_across_columns_and_as_summaries(write):
     expected = ba.analyze({"arm": list("AAAABBB"), "time": [1, 2, 3, 6, 5, 7, 9]})
     for text in (
         "Page A,Page B\n1,5\n2,7\n3,9\n6,\n",
+        "arm,n,mean,Std. Error\nA,4,3,1.0801234497\nB,3,7,1.1547005384\n",
         "arm,n,mean,sd\nA,4,3,2.160246899469\nB,3,7,2\n",
     ):
         assert ba.analyze(write(text)).tests["welch"].pvalue == pytest.approx(
@@ -209,6 +241,8 @@ def test_large_values_keep_their_spread():
         ["11.02.2025", "12.02.2025", "01.03.2025"],
         ['"Jan 31, 2025"', '"Feb 1, 2025"', '"Feb 2, 2025"'],
         ["20250131", "20250201", "20250202"],
+        ["31 janv. 2025", "1 févr. 2025", "2 mars 2025"],
+        ["31. Dezember 2024", "1. März 2025", "2. Mai 2025"],
         ["Day 9", "Day 10", "Day 11"],
     ],
 )

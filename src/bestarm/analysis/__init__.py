@@ -23,6 +23,7 @@ class Keywords(TypedDict, total=False):
     cumulative: bool | None
     blank: str | None
     decimal: str | None
+    rate: str | None
     sheet: str | None
     control: str | None
     split: Split
@@ -30,6 +31,7 @@ class Keywords(TypedDict, total=False):
     margin: float | str | None
     lower_is_better: bool
     sequential: bool
+    goal: str | None
 
 
 def analyze(data: Any, *, by: str | None = None, **keywords: Unpack[Keywords]) -> Analysis:

@@ -13,7 +13,7 @@ def rank_arms(tally: Tally, lower_is_better: bool, moved: bool) -> Ranking:
     """Where the split moved, totals mislead, so the model that separates periods is used."""
     if moved:
         effects = arm_effects(tally)
-        return rank_gammas(effects.shape, effects.rate / (effects.unit or 1), lower_is_better)
+        return rank_gammas(effects.shape, effects.rate / (effects.unit[0] or 1), lower_is_better)
     visitors, total = tally.pooled.visitors[0], tally.pooled.total[0]
     if tally.is_rate:
         return rank_betas(1 + total, 1 + visitors - total, lower_is_better)

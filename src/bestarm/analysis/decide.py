@@ -15,6 +15,8 @@ from bestarm.analysis.results import Analysis, Arm, Check, Rule, Status, Verdict
 from bestarm.analysis.sentences import Findings, verdict_text
 from bestarm.analysis.settings import Settings
 from bestarm.errors import InputError
+from bestarm.policies import GOALS
+from bestarm.policies.allocation import offered_arms, split_among
 from bestarm.reading import Reading
 from bestarm.stats import intervals
 from bestarm.stats.period_model import arm_effects
@@ -29,6 +31,8 @@ def decide(reading: Reading, settings: Settings, evidence: Evidence | None = Non
             "There is only one arm; a test needs at least two. Give counts for each, such as "
             "120/2400 150/2380."
         )
+    if settings.goal:
+        reading = replace(reading, tally=replace(reading.tally, adaptive=True))
     return _Case(reading, settings, evidence).analysis()
 
 
@@ -38,6 +42,7 @@ class _Case:
         tally = self.tally = reading.tally
         self.control = settings.control_among(tally.arms)
         self.visitors = tally.pooled.visitors[0]
+        self.retired = np.array([arm in settings.retired for arm in tally.arms])
         self.notes = list(reading.notes)
         self.checks: dict[str, Check] = {}
 
@@ -77,8 +82,17 @@ class _Case:
     @cached_property
     def standing(self) -> rules.Standing:
         if self.rule == "sequential":
-            return rules.sequential(self.evidence, self.control)
+            return rules.sequential(self.evidence, self.control, self.retired)
         return rules.fixed(self.tally, self.settings, self.control, self.moved)
+
+    @cached_property
+    def next_split(self) -> dict[str, float] | None:
+        if self.settings.goal is None:
+            return None
+        policy = GOALS[self.settings.goal]
+        offered = offered_arms(policy, self.standing.left, self.retired)
+        shares = split_among(policy, self.tally, offered, self.settings.lower_is_better)
+        return dict(zip(self.tally.arms, shares.tolist(), strict=True))
 
     def analysis(self) -> Analysis:
         tally, settings = self.tally, self.settings
@@ -105,6 +119,7 @@ class _Case:
             tuple(self.notes),
             tally.columns[0],
             tally.arms[self.control],
+            self.next_split,
             ranking.prob_beats,
             tally,
             settings,
@@ -114,7 +129,7 @@ class _Case:
         tally, standing, control = self.tally, self.standing, self.control
         left = standing.left.tolist() if self.trusted else [True] * len(merit)
         order = sorted(range(len(merit)), key=lambda arm: (not left[arm], -merit[arm]))
-        status: Status = "shortlist" if not all(left) else "undecided"
+        status: Status = "undecided" if (standing.left | self.retired).all() else "shortlist"
         if not self.trusted:
             status = "untrusted"
         elif standing.winner is not None:
@@ -129,10 +144,10 @@ class _Case:
             else self.comparer.gap(leader, rival, self.settings.alpha)
         )
         won = status == "winner"
-        safe = won and rules.sequential(self.evidence, control).winner == leader
+        safe = won and rules.sequential(self.evidence, control, self.retired).winner == leader
         found = Findings(
             tally, self.settings, status, self.rule, standing, control, leader, rival, gap,
-            self.moved, safe, self.reading.units, self.split_failed,
+            self.moved, safe, self.reading.units, self.split_failed, self.next_split,
         )  # fmt: skip
         return Verdict(
             status,
@@ -206,4 +221,4 @@ def _versus(gap: Gap, beats_control: bool) -> tuple[Any, ...]:
 
 def _lasting_lift(tally: Tally, winner: int, rival: int) -> float | None:
     effects = arm_effects(tally)
-    return None if effects.shift else float(effects.mean[winner] / effects.mean[rival] - 1)
+    return None if effects.shift[0] else float(effects.mean[winner] / effects.mean[rival] - 1)

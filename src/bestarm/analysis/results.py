@@ -69,6 +69,7 @@ class Analysis(Result):
 
     Attributes:
         prob_beats: The chance, at [i, j], that arm i is better than arm j.
+        next_split: With a goal, each arm's share of the traffic to come.
         notes: How the data was read, and which rows were left out.
     """
 
@@ -80,6 +81,7 @@ class Analysis(Result):
     notes: tuple[str, ...]
     metric: str
     control: str
+    next_split: Mapping[str, float] | None
     prob_beats: Floats = field(repr=False)
     tally: Tally = field(repr=False, metadata=UNLISTED)
     settings: Settings = field(repr=False, metadata=UNLISTED)

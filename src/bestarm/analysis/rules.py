@@ -62,5 +62,5 @@ def gather_evidence(tally: Tally, settings: Settings) -> Evidence:
     )
 
 
-def sequential(evidence: Evidence, control: int) -> Standing:
-    return Standing(~evidence.dropped, evidence.beats(control), evidence.good_enough)
+def sequential(evidence: Evidence, control: int, retired: Flags) -> Standing:
+    return Standing(evidence.left(retired), evidence.beats(control), evidence.good_enough)

@@ -32,6 +32,7 @@ class Findings:
     safe_to_stop: bool
     units: Units | None
     split_failed: bool
+    next_split: dict[str, float] | None
 
 
 def verdict_text(found: Findings) -> str:
@@ -61,10 +62,26 @@ class _Writer:
 
     def text(self) -> str:
         sentences: list[str] = getattr(self, f"_{self.found.status}")()
+        metric = self.tally.columns[0]
+        if v.mentions(metric, v.UNWANTED) and not self.settings.lower_is_better:
+            sentences.insert(
+                0,
+                f"This takes higher {shorten(metric)} as better; if it is worse, add --lower-is-better.",
+            )
         if self.settings.platform_split:
-            sentences.append(
+            sentences.insert(
+                len(sentences) - 1,
                 "This ranks the arms as delivered: the platform chose who saw what, so their "
-                "audiences may differ."
+                "audiences may differ.",
+            )
+        if self.found.next_split and self.found.status not in ("winner", "equivalent", "untrusted"):
+            shares = sorted(self.found.next_split.items(), key=lambda pair: -pair[1])
+            split = listing(
+                (f"{percent(share)} to {shorten(arm, 40)}" for arm, share in shares), most=8
+            )
+            sentences.append(
+                f"Next, send {split}. From now on export a row per arm and day, change the split "
+                "only between days, and keep --goal."
             )
         return " ".join(sentences)
 

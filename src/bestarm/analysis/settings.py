@@ -8,7 +8,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from bestarm.arrays import Floats
-from bestarm.errors import InputError, as_fraction, check_number
+from bestarm.errors import InputError, as_fraction, check_choice, check_number
+from bestarm.policies import GOALS
 from bestarm.reading.vocabulary import control_of
 from bestarm.wording import listing
 
@@ -23,12 +24,16 @@ class Settings:
     margin: float | None = None
     lower_is_better: bool = False
     sequential: bool = False
+    goal: str | None = None
+    retired: tuple[str, ...] = ()
 
     @classmethod
     def checked(cls, *, alpha: float | str = 0.05, margin: Any = None, **others: Any) -> "Settings":
         alpha = check_number(as_fraction(alpha, "--alpha"), "--alpha", 0, 0.5, ends=False)
         if margin is not None:
             margin = check_number(as_fraction(margin, "--margin"), "--margin", 0, ends=False)
+        if others.get("goal") is not None:
+            check_choice(others["goal"], "--goal", tuple(GOALS))
         return cls(alpha=alpha, margin=margin, **others)
 
     @property

@@ -10,6 +10,7 @@ import typer
 
 from bestarm import __version__
 from bestarm.cli.analyze import analyze
+from bestarm.cli.simulate import simulate
 from bestarm.errors import InputError
 from bestarm.wording import printable
 
@@ -21,6 +22,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command()(analyze)
+app.command(no_args_is_help=True)(simulate)
 
 
 def _show_version(wanted: bool) -> None:

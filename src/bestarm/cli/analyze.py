@@ -39,9 +39,14 @@ def analyze(
     sequential: Annotated[
         bool, option("Use the rule that allows checking every day.", None, "--sequential")
     ] = False,
+    goal: Annotated[
+        str | None,
+        option("Run a bandit by hand: give the split to use next.", "decide|earn"),
+    ] = None,
     cumulative: common.Cumulative = None,
     blank: common.Blank = None,
     decimal: common.Decimal = None,
+    rate: common.Rate = None,
     sheet: common.Sheet = None,
     as_json: common.Json = False,
 ) -> None:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from itertools import chain, islice
+from itertools import accumulate, chain, islice, pairwise
 from typing import NamedTuple
 
 import narwhals as nw
@@ -53,6 +53,8 @@ def find_header(rows: Sequence[Row]) -> Header:
         )
     widths = Counter(len(row.cells) for row in wide)
     usual = max(widths, key=lambda width: (widths[width], width))
+    if grouped := _two_row_header(wide):
+        return grouped
     margin = min(next(at for at, cell in enumerate(row.cells) if cell) for row in wide)
     full = [row for row in wide if _filled(row) >= usual - margin - 1] or wide
     first = next((row for row in full if len(row.cells) >= usual), full[0])
@@ -78,6 +80,8 @@ def find_header(rows: Sequence[Row]) -> Header:
     if _has_data(header) and header.cells[margin] and not labelled:
         names = [f"field {at + 1}" for at in range(max(usual, len(header.cells)))]
         return Header(names, header.number - 1, (*notes, "The file has no header."))
+    if usual == len(header.cells) + 1 and [row.cells[0] for row in below] == ["1", "2"]:
+        return Header(unique_names(["", *header.cells]), header.number, notes)  # R's row names
     return Header(
         unique_names(
             header.cells + [""] * (usual == len(header.cells) + 1 and _ends_in_text(wide[-1]))
@@ -85,6 +89,26 @@ def find_header(rows: Sequence[Row]) -> Header:
         header.number,
         notes,
     )
+
+
+def _two_row_header(wide: Sequence[Row]) -> Header | None:
+    """Join a row of arms, each merged over several columns, with the row of measures below."""
+    for above, row in pairwise(wide[:10]):
+        if _has_data(row):
+            return None
+        measures = sum(v.means(cell, v.PEOPLE | v.VISITS | v.CONVERSION) for cell in row.cells)
+        if (
+            measures >= 4
+            and len(set(row.cells)) < len(row.cells)
+            and len(above.cells) <= len(row.cells)
+            and "" not in row.cells[1:]
+        ):
+            padded = above.cells + [""] * (len(row.cells) - len(above.cells))
+            arms: Iterable[str] = accumulate(padded, lambda last, cell: cell or last)
+            return Header(
+                unique_names(map(" ".join, zip(arms, row.cells, strict=True))), row.number, ()
+            )
+    return None
 
 
 def unique_names(cells: Iterable[str]) -> list[str]:

@@ -58,8 +58,12 @@ def _arms(groups: pl.DataFrame, table: Table, layout: Layout) -> Labels:
             sizes[raw[cell]] += size
     for text, size in list(sizes.items()):
         repeats_header = text == layout.arm and size == 0
-        adds_up = len(sizes) > 2 and v.may_be_total(text) and 2 * size == sum(sizes.values())
-        if repeats_header or (adds_up and not layout.per_visitor):
+        unassigned = text.casefold() in v.UNASSIGNED
+        adds_up = (v.may_be_total(text) or unassigned) and 2 * size == sum(sizes.values())
+        stray = (adds_up and not layout.per_visitor) or (
+            unassigned and size < 0.1 * max(sizes.values())
+        )
+        if repeats_header or (stray and len(sizes) > 2):
             raw = {cell: other for cell, other in raw.items() if other != text}
             del sizes[text]
 

@@ -1,5 +1,6 @@
 """Decide which column plays which part, or say which flag would settle it."""
 
+import re
 import shlex
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -9,6 +10,7 @@ from bestarm.errors import InputError
 from bestarm.reading import vocabulary as v
 from bestarm.reading.options import Options
 from bestarm.reading.reshape import is_row_number
+from bestarm.reading.spelling import is_missing, rough_count
 from bestarm.reading.table import Column, Table
 from bestarm.tally import MAX_ARMS
 from bestarm.wording import listing
@@ -22,7 +24,7 @@ class Layout:
 
     `measures` maps a part to its column. A row per visitor has only `outcome`. Rows of totals
     have `conversions` with `visitors` or `misses`; `visitors` with `rate`; `visitors`, `mean`
-    and `sd`; or a yes/no `outcome` with its `count`.
+    and `sd` or `se`; or a yes/no `outcome` with its `count`.
     """
 
     arm: str
@@ -68,7 +70,7 @@ class _Finder:
         self._refuse_several_tests(arm)
         self.free = [column for column in self.free if not is_row_number(column)]
         unit = self._take("unit", self._unit_rank)
-        time = self._take("time", self._time_rank, first=True)
+        time = self._take("time", lambda column: self._time_rank(column, arm), first=True)
         measures = (not unit and self._totals(arm)) or {"outcome": self._outcome()}
         if unit and self.given.get("visitors"):
             raise InputError("--visitors is for rows of totals, and --unit for a row per visitor.")
@@ -110,11 +112,15 @@ class _Finder:
         few = len(column.labels) <= max(20, self.table.sampled // 2)
         if few and any(v.means(label, v.CONTROL, v.ARM) for label in column.labels):
             return 3
+        if column.flag and v.means(name, v.TREATED):
+            return 2.5
         if column.is_measure or v.means(name, v.TIME) or self._unit_rank(column) > 1:
-            is_flag = column.flag and v.means(name, v.TEST | {"treated", "exposed"})
-            return 0.5 if is_flag or (few and name.casefold() == "field 1") else 0
-        if len(column.labels) > MAX_ARMS or self.table.distinct(name) < 2:
+            return 0.5 * (few and name == "field 1")
+        totals = sum(v.is_total(label) or is_missing(label) for label in column.labels)
+        if len(column.labels) > MAX_ARMS or self.table.distinct(name) - totals < 2:
             return 0
+        if v.means(name, v.TRAIT, v.ARM | {"type"}):
+            return 0.2
         if v.means(name, v.TEST):
             return 1.5
         lettered = {label.upper() for label in column.labels} <= set("ABCDE")
@@ -122,7 +128,12 @@ class _Finder:
 
     def _refuse_several_tests(self, arm: Column) -> None:
         for column in self.free:
-            if "by" in self.given or not v.means(column.name, v.TEST) or column.flag:
+            if (
+                "by" in self.given
+                or not v.means(column.name, v.SEPARATE)
+                or column.flag
+                or (column.is_number and not v.means(column.name, v.TEST))
+            ):
                 continue
             tests = {label for label in column.labels if not v.may_be_total(label)}
             several = len(tests) > 1 or (
@@ -130,7 +141,7 @@ class _Finder:
             )
             if several and not _same_groups([arm, column]):
                 raise InputError(
-                    f"The column {column.name} names several tests, which should not be added "
+                    f"The column {column.name} names several tests or goals, which should not be added "
                     f"up. Pass --by {shlex.quote(column.name)} to analyze each, or --by none if "
                     "they are one test."
                 )
@@ -146,8 +157,16 @@ class _Finder:
             if v.mentions(name, v.PERSON) or (len(v.words(name)) == 1 and len(name) > 2):
                 return 4 * varied
             has_totals = any(c.is_number and v.is_audience(c.name) for c in self.free)
-            return 3 * (v.words(name) in (("id",), ("session", "id")) and not has_totals)
-        if v.means(name, v.PERSON) and varied and (many or not column.is_number):
+            return 3 * (
+                (varied or v.words(name) == ("id",))
+                and not v.mentions(name, v.THING)
+                and not has_totals
+            )
+        if (
+            v.means(name, v.PERSON)
+            and varied
+            and (many or not (column.is_number or v.means(name, v.ARM_LIKE)))
+        ):
             return 2
         coded = not column.is_number and not column.is_date and " " not in column.cells[0]
         unique = many and len(column.labels) > 0.8 * self.table.sampled
@@ -158,10 +177,11 @@ class _Finder:
             and ":" not in column.cells[0]
         )
 
-    def _time_rank(self, column: Column) -> float:
+    def _time_rank(self, column: Column, arm: Column) -> float:
         name = column.name
         # A date that only those who converted have, or that comes after the test, is no period.
         gaps = self.table.sampled - column.filled.total() > max(0.05 * self.table.sampled, 2)
+        gaps &= not any(c.is_number and v.means(c.name, v.PEOPLE) for c in self.free)
         if gaps or v.mentions(name, v.LATER | v.CONVERSION):
             return 0
         if column.is_date:
@@ -170,7 +190,16 @@ class _Finder:
             self.given.get(part) for part in ("conversions", "value")
         )
         whole = column.is_whole or not column.is_number
-        return others and whole and v.means(name, v.TIME, v.COUNT | v.TEST)
+        if others and whole and v.means(name, v.TIME, v.COUNT | v.TEST):
+            return 2
+        # Whatever its name, a series such as "Week 1" to "Week 5" with a row for each arm.
+        stems = {re.sub(r"\d+", "0", label) for label in column.labels}
+        is_series = len(stems) == 1 and "0" in min(stems) and len(column.labels) > 2
+        crossed = len(set(zip(arm.cells, column.cells, strict=True))) == self.table.sampled
+        is_grid = crossed and self.table.sampled == len(column.labels) * len(arm.labels)
+        return (
+            others and is_series and is_grid and not (v.is_audience(name) or v.is_conversion(name))
+        )
 
     def _totals(self, arm: Column) -> dict[str, Column] | None:
         """Find the columns of a table whose rows each cover many visitors."""
@@ -183,11 +212,8 @@ class _Finder:
         visitors = self._take("visitors", self._visitors_rank)
         if not (visitors or misses):
             return self._unnamed_totals(arm)
-        sd = self._take("sd", lambda c: c.is_number and v.mentions(c.name, v.SPREAD), first=True)
-        if visitors and sd and not self.given.get("conversions"):
-            mean = self._take("value", lambda c: c.is_number and v.mentions(c.name, v.MEAN))
-            if mean:
-                return {"visitors": visitors, "mean": mean, "sd": sd}
+        if visitors and not self.given.get("conversions") and (summary := self._summary()):
+            return {"visitors": visitors, **summary}
         conversions = None if self.given.get("value") else self._take("conversions", _count_rank)
         if conversions and _rate_rank(conversions) and not conversions.is_whole and visitors:
             return {"visitors": visitors, "rate": conversions}
@@ -209,6 +235,25 @@ class _Finder:
             f"{self._all_names()}. Pass --conversions COL. A value such as revenue needs a row "
             "per visitor, or columns for its mean and sd."
         )
+
+    def _summary(self) -> dict[str, Column] | None:
+        """Find a value's mean, with its standard deviation or its standard error."""
+        spreads = {
+            "se" if v.mentions(c.name, v.ERROR) else "sd": c
+            for c in reversed(self.free)
+            if c.is_number and v.mentions(c.name, v.SPREAD | v.ERROR) and not _rate_rank(c)
+        }
+        mean = spreads and self._take("value", lambda c: c.is_number and v.mentions(c.name, v.MEAN))
+        if not mean:
+            return None
+        if "value" not in self.given and (counts := [c for c in self.free if _count_rank(c) > 1]):
+            raise _ambiguous(
+                [*counts, mean],
+                "the outcome",
+                lambda c: "--value" if c is mean else "--conversions",
+            )
+        self.free.remove(spreads[min(spreads)])
+        return {"mean": mean, min(spreads): spreads[min(spreads)]}
 
     def _counted_outcomes(self, outcome: Column | None) -> dict[str, Column] | None:
         """Recognise a Click row and a No-click row for each arm, with their counts."""
@@ -258,15 +303,12 @@ class _Finder:
         if len(counts) != 2 or len(set(zip(*keys, strict=True))) < self.table.sampled:
             return None
         pair = [column for column in counts if column]
-        sizes = [[int("0" + "".join(filter(str.isdecimal, x[:30]))) for x in c.cells] for c in pair]
+        rows = [at for at, label in enumerate(arm.cells) if label and not v.is_total(label)]
+        sizes = [[rough_count(column.cells[at]) for at in rows] for column in pair]
         if sum(sizes[0]) < sum(sizes[1]):
             pair, sizes = pair[::-1], sizes[::-1]
         named = any(v.mentions(column.name, v.VALUE) for column in pair) or pair[0] is given
-        if (
-            named
-            or any(a < b for a, b in zip(*sizes, strict=True))
-            or v.is_conversion(pair[0].name)
-        ):
+        if named or any(a < b for a, b in zip(*sizes, strict=True)) or not all(sizes[0]):
             return None
         if pair[1].flag and self.table.sampled > 20:
             return None
@@ -281,6 +323,7 @@ class _Finder:
             for c in self.free
             if (c.is_measure or (not c.filled and v.means(c.name, _COUNTED_BY)))
             and not v.is_id(c.name)
+            and not v.means(c.name, v.TRAIT)
         ]
         likely = [
             c
@@ -309,14 +352,19 @@ def _count_rank(column: Column) -> float:
     if v.is_id(name) or _rate_rank(column) or v.mentions(name, v.MEAN | v.SPREAD | {"cost", "per"}):
         return 0
     if v.is_conversion(name) and not v.mentions(name, v.VALUE - {"sales"}):
-        readable = column.is_number or v.means(name, v.CONVERSION)
+        readable = not column.labels or any(cell[0].isdigit() for cell in column.labels)
         return readable * (2 - 0.5 * v.mentions(name, v.RUNNING))
     money = v.mentions(name, v.VALUE - {"sales"}) or v.is_audience(name) or v.mentions(name, v.TIME)
     return column.is_whole and not money
 
 
 def _rate_rank(column: Column) -> float:
-    if not column.is_number or not (column.is_percent or v.mentions(column.name, v.RATE)):
+    is_share = v.means(column.name, v.MEAN, v.CONVERSION) and all(
+        c[:2] == "0." for c in column.filled
+    )
+    if not column.is_number or not (
+        column.is_percent or is_share or v.mentions(column.name, v.RATE)
+    ):
         return 0
     return 1 + v.means(column.name, v.RATE, v.CONVERSION)
 

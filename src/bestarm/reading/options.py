@@ -20,11 +20,14 @@ class Options:
     cumulative: bool | None = None
     blank: str | None = None
     decimal: str | None = None
+    rate: str | None = None
     sheet: str | None = None
 
     def __post_init__(self) -> None:
         if self.blank is not None:
             check_choice(self.blank, "--blank", ("zero", "skip"))
+        if self.rate is not None:
+            check_choice(self.rate, "--rate", ("percentage", "fraction"))
         if self.decimal is not None:
             check_choice(self.decimal, "--decimal", ("point", "comma"))
 

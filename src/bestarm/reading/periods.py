@@ -17,8 +17,23 @@ _DATE = re.compile(
 )
 
 
+_FOREIGN_MONTH = re.compile(
+    r"(?<=\d)\.? ?(?:de )?(?:(?P<jan>janv|januar\b|ene)|(?P<feb>f[ée]v|februar\b|febrero)"
+    r"|(?P<mar>mars|märz?|mrz|marzo)|(?P<apr>avr|abr)|(?P<may>mai|mayo)|(?P<jun>juin|juni)"
+    r"|(?P<jul>juil|juli)|(?P<aug>ao[uû]t|ago)|(?P<sep>septi?embre)|(?P<oct>okt|oct[ou]bre)"
+    r"|(?P<nov>novi?embre)|(?P<dec>déc|dez|dic))\w*\.?(?: de\b)?",
+    re.I,
+)
+
+
 def looks_like_date(label: str) -> bool:
-    return bool(_DATE.match(label))
+    return bool(_DATE.match(_in_english(label)))
+
+
+def _in_english(label: str) -> str:
+    return (
+        _FOREIGN_MONTH.sub(lambda found: f" {found.lastgroup} ", label).replace("  ", " ").strip()
+    )
 
 
 def order_periods(labels: Sequence[str], column: str) -> tuple[list[int], list[str]]:
@@ -75,6 +90,8 @@ def _parse(label: str, day_first: bool) -> datetime | None:
 
     try:
         leap_year = datetime(2000, 1, 1)  # for dates that name no year
-        return parser.parse(label, default=leap_year, dayfirst=day_first, ignoretz=True)
+        return parser.parse(
+            _in_english(label), default=leap_year, dayfirst=day_first, ignoretz=True
+        )
     except (ValueError, OverflowError):
         return None

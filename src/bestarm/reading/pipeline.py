@@ -66,7 +66,7 @@ def _read(table: Table, layout: Layout, options: Options) -> Tests:
         *rows.notes,
     ]
     if "subtotal" in groups.columns:
-        notes += _left_out(groups.filter("subtotal"), "of totals over other rows")
+        notes += _left_out(groups.filter("subtotal"), "that other rows already count")
         groups = groups.filter(~pl.col("subtotal"))
     labels = label_keys(groups, table, layout)
     coded = groups.with_columns(

@@ -1,4 +1,4 @@
-"""Turn tables that have their arms across the columns into tables with an arm column."""
+"""Reshape a table so that it has a column for the arm and one for each count."""
 
 from collections import defaultdict
 from dataclasses import replace
@@ -6,18 +6,24 @@ from dataclasses import replace
 import narwhals as nw
 
 from bestarm.reading import vocabulary as v
-from bestarm.reading.files import of_columns
+from bestarm.reading.files import of_columns, of_records
 from bestarm.reading.spelling import blank
-from bestarm.reading.table import ROW, Column, Table, of_frame
+from bestarm.reading.table import ROW, SAMPLE_ROWS, Column, Table, of_frame
 
 _MEASURES = v.PEOPLE | v.VISITS | v.COUNT | v.CONVERSION | v.RATE | v.NEGATION | v.FAILURE
 
 
 def with_arm_column(table: Table) -> Table:
     reshaped = _transposed(table) or _unpaired(table) or _stacked(table)
+    note = "The arms are across the columns."
+    if reshaped is None:
+        reshaped, note = (
+            _pivoted(table) or _fractions(table),
+            "Put each count in a column of its own.",
+        )
     if reshaped is None:
         return table
-    notes = (*table.notes, "The arms are across the columns.")
+    notes = (*table.notes, note)
     careful = table.careful
     return replace(
         reshaped, notes=notes, separator=table.separator, sheet=table.sheet, careful=careful
@@ -41,6 +47,43 @@ def _transposed(table: Table) -> Table | None:
             continue
         rows = {label: [arm.cells[at] or None for arm in arms] for at, label in enumerate(labels)}
         return of_columns({"arm": [arm.name for arm in arms]} | rows)
+    return None
+
+
+def _pivoted(table: Table) -> Table | None:
+    """A column says what each row counts, such as page_view or purchase."""
+    counts = [c for c in table.columns.values() if c.is_number and not _is_incidental(c)]
+    for named in table.columns.values():
+        seen = [label for label in named.labels if v.is_audience(label) and not v.is_total(label)]
+        if (
+            len(counts) != 1
+            or table.sampled >= SAMPLE_ROWS
+            or not seen
+            or v.means(named.name, v.ARM | v.ARM_LIKE)
+        ):
+            continue
+        keys = [c for c in table.columns.values() if c is not named and c is not counts[0]]
+        rows: dict[tuple[str, ...], dict[str, str]] = defaultdict(dict)
+        for label, count, *key in zip(
+            named.cells, counts[0].cells, *(c.cells for c in keys), strict=True
+        ):
+            rows[tuple(key)] |= dict(zip((c.name for c in keys), key, strict=True)) | {label: count}
+        is_grid = table.sampled == len(rows) * len(named.labels)
+        if keys and is_grid and any(map(v.is_conversion, named.labels)):
+            return of_records(rows.values())
+    return None
+
+
+def _fractions(table: Table) -> Table | None:
+    """One column holds both counts, as in 100/2000."""
+    for column in table.columns.values():
+        parts = [cell.split("/") for cell in column.cells]
+        named = v.is_conversion(column.name) and "/" in column.name
+        if named and table.sampled < SAMPLE_ROWS and all(len(pair) == 2 for pair in parts):
+            others = {c.name: c.cells for c in table.columns.values() if c is not column}
+            return of_columns(
+                others | dict(zip(column.name.split("/", 1), zip(*parts, strict=True), strict=True))
+            )
     return None
 
 

@@ -10,6 +10,7 @@ import polars as pl
 from bestarm.errors import InputError
 from bestarm.reading import spelling
 from bestarm.reading import vocabulary as v
+from bestarm.reading.breakdown import redundant_rows
 from bestarm.reading.layout import Layout
 from bestarm.reading.options import Options
 from bestarm.reading.periods import TIME_OF_DAY
@@ -53,7 +54,13 @@ class Rows:
 
 def rows_of(table: Table, layout: Layout, options: Options) -> Rows:
     frame = table.typed(_quick_types(table, layout, options)) if table.typed else table.frame
-    schema = frame.collect_schema()
+    schema, notes = frame.collect_schema(), list[str]()
+    for name in filter(None, (layout.by, layout.arm, layout.time)):
+        if not layout.per_visitor and ROW in schema and _has_merged_cells(table.columns[name]):
+            frame = frame.with_columns(
+                nw.col(name).fill_null(strategy="forward").over(order_by=ROW)
+            )
+            notes.append(f"Filled each blank {name} from the row above.")
     keys = {"arm": nw.col(layout.arm)}
     if layout.by:
         keys["test"] = nw.col(layout.by)
@@ -65,7 +72,7 @@ def rows_of(table: Table, layout: Layout, options: Options) -> Rows:
     if ROW in schema:
         cells[ROW] = nw.col(ROW)
     if not layout.per_visitor:
-        cells["subtotal"] = _subtotal(table, layout, schema)
+        cells["subtotal"] = redundant_rows(table, layout, schema, pools=options.by is not None)
 
     checks: list[tuple[nw.Expr, str]] = []
     for part, name in layout.measures.items():
@@ -79,9 +86,8 @@ def rows_of(table: Table, layout: Layout, options: Options) -> Rows:
         checks += _checks(part, name, spelled, layout, options)
     frame = frame.select(**cells)
 
-    notes: list[str] = []
     if not layout.per_visitor:
-        frame = frame.with_columns(**_totals(table, layout, notes))
+        frame = frame.with_columns(**_totals(table, layout, options, notes))
         if "mean" not in layout.measures:
             checks.append((
                 nw.col("total") > nw.col("visitors"),
@@ -95,6 +101,12 @@ def rows_of(table: Table, layout: Layout, options: Options) -> Rows:
         fault = nw.when(nw.col("subtotal")).then(0).otherwise(fault)
     faults = [message for _, message in checks]
     return Rows(frame.with_columns(fault=fault), list(keys), faults, layout, notes)
+
+
+def _has_merged_cells(column: Column) -> bool:
+    """A spreadsheet writes a merged cell's label once, in its first row."""
+    blanks = column.cells.count("")
+    return bool(column.cells[0]) and blanks >= len(column.labels) == len(column.cells) - blanks > 1
 
 
 def must_be_yes_no(layout: Layout, options: Options) -> bool:
@@ -112,46 +124,65 @@ def _checks(
     wanted = "yes or no" if spelled.yes else "a number"
     checks = [(number.is_null() & ~blank, f"{has} is not {wanted}. Correct it, or delete the row.")]
     if not layout.per_visitor:
-        excused = nw.col("visitors") <= 1 if part == "sd" else nw.lit(False)
+        excused = nw.col("visitors") <= 1 if part in ("sd", "se") else nw.lit(False)
         checks.append((blank & ~excused, f"is missing its {name}. Fill it in, with 0 for none."))
     if part == "outcome" and must_be_yes_no(layout, options):
         mend = "Correct it, or pass the column as --value, or name the totals with --visitors."
         checks.append(((number != 0) & (number != 1), f"{has} is neither 0 nor 1. {mend}"))
-    elif part in ("outcome", "mean", "sd"):
+    elif part in ("outcome", "mean", "sd", "se"):
         checks.append((number.abs() > _LARGEST_VALUE, f"{has} is too large. The limit is 1e100."))
     if part not in ("outcome", "mean"):
         checks.append((number < 0, f"{has} is negative. Correct it."))
     if part in _COUNTS:
-        checks.append((number != number.floor(), f"{has} is not a whole count. Correct it."))
+        if part != "conversions" or not options.conversions:
+            rounding = ", or name the column with --conversions to have it rounded" * (
+                part == "conversions"
+            )
+            checks.append(
+                (number != number.floor(), f"{has} is not a whole count. Correct it{rounding}.")
+            )
         checks.append((number > MAX_COUNT, f"{has} is above the limit of {MAX_COUNT:,}."))
     return checks
 
 
-def _totals(table: Table, layout: Layout, notes: list[str]) -> dict[str, nw.Expr]:
+def _totals(table: Table, layout: Layout, options: Options, notes: list[str]) -> dict[str, nw.Expr]:
     measures, visitors = layout.measures, nw.col("visitors")
     if "count" in measures:
         return {"visitors": nw.col("count"), "total": nw.col("count") * nw.col("outcome")}
     if "mean" in measures:
-        return {"squares": (visitors - 1).clip(0) * nw.col("sd").fill_null(0) ** 2}
+        variance = nw.col("sd") ** 2 if "sd" in measures else nw.col("se") ** 2 * visitors
+        return {"squares": (visitors - 1).clip(0) * variance.fill_null(0)}
     if "misses" in measures:
         return {
             "visitors": nw.col("conversions") + nw.col("misses"),
             "total": nw.col("conversions"),
         }
     if "conversions" in measures:
-        return {"total": nw.col("conversions")}
+        if options.conversions and not all(
+            map(spelling.may_be_whole, table.columns[measures["conversions"]].filled)
+        ):
+            notes.append("Rounded each row's conversions to a whole number.")
+        return {"total": nw.col("conversions").round(0)}
     rate = table.columns[measures["rate"]]
-    above_one = any(
-        re.match(r"[2-9]|1\d|1[.,]\d*[1-9]", cell) and "e" not in cell for cell in rate.filled
-    )
-    in_percent = (
-        rate.is_percent or above_one or v.mentions(rate.name, frozenset({"%", "percent", "pct"}))
-    )
-    notes.append(
-        f"Conversions are visitors × {rate.name}, read as a {'percentage' if in_percent else 'fraction'} "
-        "and rounded; exact counts would be better."
-    )
-    return {"total": (visitors * nw.col("rate") / (100 if in_percent else 1)).round(0)}
+    kind = options.rate or _kind_of_rate(rate)
+    notes.append(f"Conversions are visitors × {rate.name}, read as a {kind} and rounded.")
+    return {"total": (visitors * nw.col("rate") / (100 if kind == "percentage" else 1)).round(0)}
+
+
+def _kind_of_rate(rate: Column) -> str:
+    plain = [
+        float(text)
+        for cell in rate.filled
+        if spelling.PLAIN.fullmatch(text := cell.replace(",", "."))
+    ]
+    if rate.is_percent or max(plain, default=0) > 1 or v.mentions(rate.name, v.PERCENT):
+        return "percentage"
+    if max(plain, default=0) >= 0.15 and all(round(value, 2) == value for value in plain):
+        raise InputError(
+            f"In {rate.name}, {plain[0]:g} could mean {plain[0]:g}% or {100 * plain[0]:g}%. "
+            "Pass --rate percentage or --rate fraction."
+        )
+    return "fraction"
 
 
 def _quick_types(table: Table, layout: Layout, options: Options) -> dict[str, Any]:
@@ -231,19 +262,3 @@ def _unit(name: str, kind: Any) -> nw.Expr:
         return nw.col(name)
     unit = nw.col(name).str.strip_chars(" ")
     return nw.when(~unit.is_in(["", "NA", "N/A", "NULL", "null", "None", "NaN"])).then(unit)
-
-
-def _subtotal(table: Table, layout: Layout, schema: Any) -> nw.Expr:
-    """Mark the rows that another column, such as the date or the device, calls a total."""
-    marked = nw.lit(False)
-    for name, column in table.columns.items():
-        if name == layout.arm or schema[name] != nw.String:
-            continue
-        totals = [
-            label
-            for label in column.labels
-            if v.is_total(label) or (v.may_be_total(label) and len(v.words(label)) <= 2)
-        ]
-        if totals and (len(totals) < len(column.labels) or "" in column.cells):
-            marked |= nw.col(name).str.strip_chars(" ").is_in(totals).fill_null(False)
-    return marked

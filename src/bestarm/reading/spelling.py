@@ -40,6 +40,11 @@ def may_be_whole(cell: str) -> bool:
     )
 
 
+def rough_count(cell: str) -> int:
+    """Read a count well enough to compare it with its neighbours."""
+    return int("0" + re.sub(r"[.,]00?$|[^0-9]", "", cell[:30]))
+
+
 def proven_mark(cells: Iterable[str]) -> str | None:
     """Return the decimal mark of the first cell that only one mark can read."""
     return next((found.pop() for cell in cells if len(found := marks(cell)) == 1), None)
@@ -87,7 +92,7 @@ def yes_no(distinct: Iterable[str], most: float = 1.0) -> Spelling | None:
     words = {label.lower(): vocabulary.folded(label) for label in distinct}
     kinds = set(words.values())
     known = kinds & (vocabulary.YES | vocabulary.NO)
-    negative = set(filter(vocabulary.is_negative, kinds))
+    negative = set(filter(vocabulary.is_negative, kinds)) or kinds & vocabulary.GAVE_UP
     if known and len(known) >= most * len(kinds):
         yes, no = vocabulary.YES, vocabulary.NO
     elif len(kinds) == 2 == 2 * len(negative) and (

@@ -15,13 +15,15 @@ ARM = _set("""variant variants variation variations arm arms group groups grp ve
 ARM_LIKE = _set("""ad headline page creative subject line campaign design banner layout option
     test experiment offer template message title cohort anzeige seite annonce anuncio""")
 TEST = _set("test tests experiment experiments exp study")
+SEPARATE = TEST | _set("metric goal event flag feature kpi")
+TREATED = TEST | _set("treated exposed")
 CONTROL = _set("""control original current baseline ctrl old existing default holdout champion
     kontrolle kontrollgruppe controle controllo temoin""")
 PEOPLE = _set("""visitors users people participants recipients customers subjects players units
     members subscribers exposed exposures assigned uniques delivered sample samples size n trials
     visitor user besucher nutzer benutzer teilnehmer empfanger visiteurs utilisateurs visitantes
     usuarios visitatori utenti bezoekers gebruikers""")
-VISITS = _set("""sessions visits impressions impr imps views pageviews sent sends traffic reach
+VISITS = _set("""sessions visits impressions impr imps view views pageviews sent sends traffic reach
     observations attempts displays shown sitzungen besuche impressionen aufrufe visites visitas
     sesiones sessoes impresiones impressoes visite vertoningen""")
 COUNT = _set("count counts total freq frequency number num anzahl nombre")
@@ -37,12 +39,26 @@ VALUE = _set("""revenue value amount spend spent sales price profit margin durat
 RATE = _set("rate ctr cvr cr percent percentage pct % quote taux tasa taxa konversionsrate")
 MEAN = _set("mean average avg mittelwert moyenne media")
 SPREAD = _set("sd std stdev stddev deviation")
+ERROR = _set("se sem stderr error err")
+PERCENT = _set("% percent percentage pct")
+GAVE_UP = _set("bounced left abandoned ignored")
+UNWANTED = _set("""bounce bounces bounced churn churned unsubscribes unsubscribed errors error crashes
+    crashed latency complaints refunds refunded cancellations cancelled failures abandoned""")
+TRAIT = _set("age gender sex mobile desktop device country region city browser os zip year tenure")
+THING = _set("""order transaction event ad campaign product item page test experiment variant variation
+    group store shop row purchase booking invoice country region category creative arm set""")
+UNASSIGNED = _set("null \\n #n/a undefined unassigned unknown nan") | {
+    "(not set)",
+    "(none)",
+    "(blank)",
+}
 NEGATION = _set("no non not didn didnt without nicht kein keine pas sans sin nao")
 FAILURE = _set("failures failure fail fails failed misses miss losses lost")
 TIME = _set("""date day week month period timestamp datetime ds dt ts datum tag woche jour semaine
     fecha dia semana data giorno dag""")
 PERSON = _set("""user visitor customer client player member account unit subject participant person
-    cookie device anonymous email recipient kunde nutzer besucher usuario utilisateur""")
+    cookie device anonymous email recipient contact subscriber distinct lead cliente kunden kunde
+    nutzer besucher usuario utilisateur""")
 RUNNING = _set("cumulative cum cumul running kumuliert")
 EARLIER = _set("pre prev previous prior before past")
 LATER = _set("last end ends ended updated birth")
@@ -56,7 +72,8 @@ _FILLER = _set("name id key label of the unique ab is has did nb de")
 _ID = _set("id ids uid uuid guid")
 _TOTAL = re.compile(
     r"((grand|sub|overall)[ -]?)?(totals?|totale|totaal|totaux|sum|summe|gesamt|gesamtsumme"
-    r"|gesamtergebnis|insgesamt|total général|total general)\s*([:(].*)?",
+    r"|gesamtergebnis|insgesamt|total général|total general"
+    r"|average|diff|difference|uplift|lift)\s*([:(].*)?",
     re.IGNORECASE,
 )
 _MAYBE_TOTAL = re.compile(r"(all|alle|overall|combined|total)\b.*|.*\btotal", re.IGNORECASE)
@@ -85,7 +102,11 @@ def means(name: str, vocabulary: frozenset[str], also: frozenset[str] = frozense
 
 
 def is_id(name: str) -> bool:
-    return mentions(name, _ID) or any(w[:-2] in PERSON and w[-2:] == "id" for w in words(name))
+    return mentions(name, _ID) or any(
+        word.endswith(end) and word.removesuffix(end) in PERSON
+        for word in words(name)
+        for end in ("id", "nummer", "nr")
+    )
 
 
 def is_negative(name: str) -> bool:
@@ -106,6 +127,8 @@ def is_past_tense(name: str) -> bool:
 
 def is_audience(name: str) -> bool:
     """Recognise a count of those who saw an arm."""
+    if words(name)[-1:] in (("count",), ("size",)) and is_past_tense(name):
+        return True  # the size of a group, as pandas names it: "converted count"
     named = mentions(name, PEOPLE | VISITS) or means(name, COUNT)
     return named and not (is_conversion(name) or is_negative(name) or mentions(name, RATE | VALUE))
 
@@ -121,9 +144,9 @@ def may_be_total(label: str) -> bool:
 def control_of(arms: tuple[str, ...]) -> int:
     """Find the arm that is named like a control, else the first."""
 
-    def likeness(arm: int) -> tuple[bool, bool]:
-        name = arms[arm]
-        return means(name, CONTROL, ARM), len(words(name)) <= 3 and mentions(name, CONTROL)
+    def likeness(arm: int) -> tuple[bool, ...]:
+        name, is_off = arms[arm], arms[arm].casefold() in ("0", "false", "off", "no")
+        return means(name, CONTROL, ARM), len(words(name)) <= 3 and mentions(name, CONTROL), is_off
 
     return max(range(len(arms)), key=likeness)
 

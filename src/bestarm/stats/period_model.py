@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bestarm.arrays import Floats
+from bestarm.arrays import Floats, divide
 from bestarm.tally import Tally
 
 PRIOR = 16.0  # arms usually differ by about a quarter
 _MAX_ROUNDS = 100
+_SETTLED = 1e-5  # the square of the last step, in standard deviations
 
 
 class ArmEffects(NamedTuple):
@@ -19,8 +20,8 @@ class ArmEffects(NamedTuple):
 
     shape: Floats
     rate: Floats
-    unit: float  # the outcome that an effect of 1 stands for
-    shift: float  # what was added to all values to make them positive
+    unit: Floats  # the outcome that an effect of 1 stands for
+    shift: Floats  # what was added to all values to make them positive
 
     @property
     def mean(self) -> Floats:
@@ -28,32 +29,32 @@ class ArmEffects(NamedTuple):
 
 
 def arm_effects(tally: Tally) -> ArmEffects:
-    n, total = tally.visitors, tally.total
-    prior = np.full(n.shape[1], PRIOR)
-    if (everyone := n.sum()) == 0:
-        return ArmEffects(prior, prior, 0.0, 0.0)
-    mean = total.sum() / everyone
-    if tally.is_rate:
-        variance, shift = mean * (1 - mean), 0.0
-    else:
-        means = total[n > 0] / n[n > 0]
-        variance = (tally.squares.sum() + n[n > 0] @ (means - mean) ** 2) / everyone
-        lowest = min(means.min(), tally.cells.lowest[..., 0].min())
-        shift = -lowest if means.min() < 0 else 0.0
-    mean += shift
-    if mean <= 0 or variance <= 0:
-        return ArmEffects(prior, prior, float(mean), float(shift))
-
-    counts = np.maximum(total + shift * n, 0) * (mean / variance)
-    shape, period_counts, all_counts = PRIOR + counts.sum(axis=0), counts.sum(axis=1), counts.sum()
+    n, counts = tally.visitors, tally.total
+    mean, shift = tally.grand_mean, np.zeros_like(tally.grand_mean)
+    if not tally.is_rate:
+        lowest_mean = divide(counts, n).min(axis=(-2, -1), initial=0)[..., None]
+        lowest = tally.cells.lowest[..., 0].min(axis=(-2, -1), initial=0)[..., None]
+        shift = np.where(lowest_mean < 0, -np.minimum(lowest_mean, lowest), 0)
+        mean, counts = mean + shift, np.maximum(counts + shift[..., None] * n, 0)
+    # Where the mean or the variance is 0, the counts vanish and the prior remains.
+    scale = divide(mean, tally.grand_variance)
+    shape, period_counts = PRIOR + scale * counts.sum(axis=-2), scale * _over_arms(counts, 1.0)
+    pull = divide(PRIOR, period_counts.sum(axis=-1, keepdims=True))
     effects = np.ones_like(shape)
     for _ in range(_MAX_ROUNDS):
-        exposure = n @ effects
+        exposure = _over_arms(n, effects)
         # The pull towards the overall level lets a period of one trial teach something.
-        levels = (PRIOR + period_counts) / (PRIOR * exposure.sum() / all_counts + exposure)
-        rate = PRIOR + levels @ n
+        exposure += pull * exposure.sum(axis=-1, keepdims=True) + 1e-300
+        levels = (PRIOR + period_counts) * (pull > 0) / exposure
+        rate = PRIOR + (levels[..., None, :] @ n)[..., 0, :]
         previous, effects = effects, shape / rate
-        effects *= effects.size / effects.sum()
-        if ((effects / previous - 1) ** 2) @ shape < 1e-6:  # a thousandth of a standard deviation
+        effects *= effects.shape[-1] / effects.sum(axis=-1, keepdims=True)
+        if np.vecdot((effects / previous - 1) ** 2, shape).max() < _SETTLED:
             break
-    return ArmEffects(shape, rate, float(mean), float(shift))
+    return ArmEffects(shape, rate, mean, shift)
+
+
+def _over_arms(cells: Floats, weights: Floats | float) -> Floats:
+    column = np.broadcast_to(weights, (*cells.shape[:-2], cells.shape[-1]))[..., None]
+    sums: Floats = (cells @ np.ascontiguousarray(column))[..., 0]
+    return sums

@@ -19,6 +19,10 @@ from bestarm.tally import Tally
 
 FIRST_VISITORS = 100
 HIGH_RATE = 0.2
+_STATE = (
+    "so_far", "dropped", "good_enough", "log_e", "log_peak", "by_values",
+    "_margin_peak", "_rule_open", "_log_gains",
+)  # fmt: skip
 _I, _J = np.s_[..., :, None], np.s_[..., None, :]
 
 
@@ -93,6 +97,41 @@ class Evidence:
                 shown = self._margin_peak >= np.log(self.threshold)[..., None, None]
                 matched = (shown | itself | self.dropped[..., None, :]).all(axis=-1)
                 self.good_enough = matched & ~self.dropped
+
+    def add_arm(self) -> None:
+        """A late arm starts with E = 1 against every other."""
+
+        def grown(part: Any, *axes: int) -> Any:
+            return np.pad(part, [(0, int(axis - part.ndim in axes)) for axis in range(part.ndim)])
+
+        self.so_far = Moments(*(grown(part, -1) for part in self.so_far))
+        self.dropped, self.good_enough = grown(self.dropped, -1), grown(self.good_enough, -1)
+        self.log_e, self.log_peak = grown(self.log_e, -1, -2), grown(self.log_peak, -1, -2)
+        self._margin_peak = grown(self._margin_peak, -1, -2)
+        self._log_gains = grown(self._log_gains, -2, -3)
+
+    def state(self) -> dict[str, Any]:
+        """Return all that has been learned, as lists that JSON keeps exactly."""
+        return {name.strip("_"): np.asarray(getattr(self, name)).tolist() for name in _STATE}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        for name in _STATE:
+            blank = np.asarray(getattr(self, name))
+            saved = np.array(state[name.strip("_")], dtype=blank.dtype).reshape(blank.shape)
+            setattr(self, name, Moments(*saved) if name == "so_far" else saved)
+
+    def left(self, retired: Flags) -> Flags:
+        """Say which arms are still in the running.
+
+        An arm that was retired undefeated must not hand its victories to the arms that remain.
+        """
+        left = ~self.dropped & ~retired
+        if (~retired).sum() < 2:
+            return ~self.dropped
+        if left.sum() > 1 or not (retired & ~self.dropped).any():
+            return left
+        left = ~retired & ~(self.log_peak[~retired] >= np.log(self.threshold)).any(axis=0)
+        return left if left.any() else ~retired
 
     @property
     def joined(self) -> Flags:

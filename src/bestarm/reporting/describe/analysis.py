@@ -54,6 +54,10 @@ def facts(result: Analysis) -> Facts:
         lines["Expect"] = [f"About {lasting} is likely to last, since luck helps a leader."]
     if len(result.arms) > 2 and (better := [arm.name for arm in result.arms if arm.beats_control]):
         lines["Control"] = [f"Beaten by {listing(better, most=20)}."]
+    if result.next_split:
+        lines["Next"] = [
+            ", ".join(f"{arm} {share:.1%}" for arm, share in result.next_split.items())
+        ]
     lines["Tests"] = ["; ".join(_test(name, test) for name, test in result.tests.items())]
     if verdict.rule == "sequential":
         lines["Tests"].append("These pool all periods. The verdict follows the sequential rule.")

@@ -1,0 +1,133 @@
+"""A live bandit's periods, and the evidence that they add up to."""
+
+from bisect import bisect_right
+from copy import deepcopy
+from itertools import starmap
+from typing import Any
+
+import numpy as np
+
+from bestarm.arrays import Floats, divide
+from bestarm.stats.bets import Moments
+from bestarm.stats.sequential import Evidence
+from bestarm.tally import Cells
+
+_MOST_ROWS = 1536  # growing periods stay below this for a trillion trials
+_ARCHIVE_ROWS = 128
+VISITORS, REPORTED, TOTAL, SQUARES = range(4)
+
+
+class Ledger:
+    """Closed periods, a row each: visitors, rewards reported, their total and their squares.
+
+    So that cost and memory stay level, the oldest rows are merged into an archive once their
+    evidence is taken. A reward that comes later than that counts in the totals alone.
+    """
+
+    def __init__(self, evidence: Evidence, arms: int, gives_evidence: bool) -> None:
+        self._rows: Floats = np.zeros((16, 4, arms))
+        self.first_periods: list[int] = []  # of each row
+        self.sums: Floats = np.zeros((4, arms))
+        self._gives_evidence = gives_evidence
+        self._archived, self._of_archive = 0, evidence
+        self._advanced, self._current = 0, deepcopy(evidence)
+
+    @property
+    def rows(self) -> Floats:
+        return self._rows[: len(self.first_periods)]
+
+    def append(self, period: int, row: Any) -> None:
+        if len(self.first_periods) >= _MOST_ROWS:
+            self._archive(_MOST_ROWS // 2)
+        if (at := len(self.first_periods)) == len(self._rows):
+            self._rows = np.concatenate([self._rows, np.zeros_like(self._rows)])
+        self._rows[at] = row
+        self.sums += self._rows[at]
+        self.first_periods.append(period)
+
+    def add_arm(self) -> None:
+        self._rows, self.sums = (
+            np.insert(x, x.shape[-1], 0, axis=-1) for x in (self._rows, self.sums)
+        )
+        self._of_archive.add_arm()
+        self._current.add_arm()
+
+    def row_of(self, period: int) -> int:
+        return bisect_right(self.first_periods, period) - 1
+
+    def credit(self, row: int, arm: int, reward: float) -> None:
+        cell = self._rows[row, :, arm]
+        cell[SQUARES] += added_squares(cell[REPORTED], cell[TOTAL], reward)
+        for part in (cell, self.sums[:, arm]):
+            part[REPORTED] += 1
+            part[TOTAL] += reward
+        if reward and self._archived <= row < self._advanced:
+            self._advanced, self._current = self._archived, deepcopy(self._of_archive)
+
+    def evidence(self, rows: int) -> Evidence:
+        """Return the evidence of the first `rows`. Only a late reward makes it look back."""
+        self._advance(self._current, self._advanced, rows)
+        self._advanced = max(self._advanced, rows)
+        return self._current
+
+    def _advance(self, evidence: Evidence, start: int, stop: int) -> None:
+        if self._gives_evidence:
+            for period in starmap(
+                Moments, zip(*moments_of(self.rows[start:stop], evidence.is_rate), strict=True)
+            ):
+                evidence.advance(period)
+
+    def _archive(self, stop: int) -> None:
+        self._advance(self._of_archive, self._archived, stop)
+        old, arms = self.rows[:stop], self.sums.shape[1]
+        sizes = old[:, VISITORS].sum(axis=1)
+        share = (sizes.cumsum() - sizes) / max(sizes.sum(), 1)
+        _, firsts, group = np.unique(
+            (share * _ARCHIVE_ROWS).astype(int), return_index=True, return_inverse=True
+        )
+        reported = Cells.of_one_column(old[:, REPORTED], old[:, TOTAL], old[:, SQUARES]).combine(
+            group[:, None] * arms + np.arange(arms), (len(firsts), arms)
+        )
+        parts = reported.visitors, reported.sums[..., 0], reported.comoments[..., 0, 0]
+        merged = np.stack([np.add.reduceat(old[:, VISITORS], firsts), *parts], axis=1)
+        rows = np.concatenate([merged, self.rows[stop:]])
+        self._rows[: len(rows)] = rows
+        self.first_periods = [self.first_periods[at] for at in firsts] + self.first_periods[stop:]
+        if self._advanced < stop:
+            self._advanced, self._current = stop, deepcopy(self._of_archive)
+        self._archived, self._advanced = len(merged), self._advanced - stop + len(merged)
+
+    def state(self) -> dict[str, Any]:
+        return {
+            "rows": self.rows.tolist(),
+            "first_periods": self.first_periods,
+            "sums": self.sums.tolist(),
+            "archived": self._archived,
+            "archive_evidence": self._of_archive.state() if self._archived else None,
+        }
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self.first_periods = [int(period) for period in state["first_periods"]]
+        rows = np.array(state["rows"], dtype=np.float64).reshape(
+            len(self.first_periods), *self.sums.shape
+        )
+        self._rows = np.concatenate([rows, self._rows])
+        self.sums = np.array(state["sums"], dtype=np.float64).reshape(self.sums.shape)
+        self._advanced = self._archived = int(state["archived"])
+        if self._archived:
+            self._of_archive.restore(state["archive_evidence"])
+            self._current = deepcopy(self._of_archive)
+
+
+def added_squares(count: float, total: float, reward: float) -> float:
+    """Return what one more reward adds to a sum of squares about the mean."""
+    return (reward - total / count) ** 2 * count / (count + 1) if count else 0.0
+
+
+def moments_of(rows: Floats, is_rate: bool) -> Moments:
+    """A visitor whose reward was never reported has a reward of 0."""
+    visitors, reported, total, squares = np.moveaxis(rows, -2, 0)
+    if is_rate:
+        reported, squares = total, 0.0  # the conversions alone have no spread
+    silent = total * divide(total, reported) * divide(visitors - reported, visitors)
+    return Moments(visitors.copy(), total.copy(), squares + silent)

@@ -1,0 +1,151 @@
+"""bestarm simulate"""
+
+from dataclasses import replace
+from typing import Annotated, Any
+
+import typer
+
+from bestarm.cli import common
+from bestarm.cli.common import option
+from bestarm.errors import InputError, as_fraction, check_choice, check_number
+
+_POLICIES = ("even", "thompson", "greedy", "ucb", "earn", "decide")
+
+
+def simulate(
+    data: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="RATES... | FILE",
+            help="Each arm's true rate, such as 2% New=3%; or a test of your own, as a file or as counts.",
+        ),
+    ],
+    policy: Annotated[
+        list[str] | None,
+        option(
+            f"A policy to play: {', '.join(_POLICIES)}; greedy:0.2 sets epsilon. Repeat the flag "
+            "or use commas. Default: even,thompson,earn,decide.",
+            "NAME",
+        ),
+    ] = None,
+    trials: Annotated[
+        int | None, option("The length of a run. Default: your own test's.", "N")
+    ] = None,
+    runs: Annotated[int, option("How many runs to average. Default: 200.", "N")] = 200,
+    refresh: Annotated[
+        str | None,
+        option(
+            "Trials between changes of weights. Default: 1, or growing with earn or decide.",
+            "N|growing",
+        ),
+    ] = None,
+    half_life: Annotated[
+        float | None, option("Forget: old data halves in weight every N trials.", "N")
+    ] = None,
+    drift_to: Annotated[
+        str | None, option("Rates that the arms reach by the end.", "3%,2%")
+    ] = None,
+    switch: Annotated[list[str] | None, option("New rates from a trial on.", "500:3%,2%")] = None,
+    join: Annotated[
+        list[str] | None, option("An arm that is there only from a trial on.", "ARM:500")
+    ] = None,
+    cost: Annotated[float, option("The cost of one trial.", "X")] = 0.0,
+    alpha: common.Alpha = "0.05",
+    arm: common.ArmColumn = None,
+    visitors: common.VisitorsColumn = None,
+    conversions: common.ConversionsColumn = None,
+    value: common.ValueColumn = None,
+    unit: common.UnitColumn = None,
+    time: common.TimeColumn = None,
+    cumulative: common.Cumulative = None,
+    blank: common.Blank = None,
+    decimal: common.Decimal = None,
+    rate: common.Rate = None,
+    sheet: common.Sheet = None,
+    rng: common.Rng = 0,
+    workers: common.Workers = None,
+    as_json: common.Json = False,
+) -> None:
+    """Compare bandit policies over many runs: what would each have earned?"""
+    options = common.reading_options(locals())
+    from bestarm import simulation
+    from bestarm.reading import read
+
+    changes: dict[str, Any] = {
+        "drift_to": None if drift_to is None else _rates(drift_to),
+        "switch": {
+            _whole(at): _rates(new) for at, _, new in (x.partition(":") for x in switch or [])
+        },
+        "joins": {name: _whole(at) for name, _, at in (x.rpartition(":") for x in join or [])},
+    }
+    source: Any
+    notes: tuple[str, ...] = ()
+    if (rates := _typed_rates(data)) is not None:
+        source = simulation.Environment(rates, **changes)
+    else:
+        reading = read(common.source_of(data), options)
+        source, notes = reading.tally, reading.notes
+        if any(changes.values()):
+            trials = int(source.visitors.sum()) if trials is None else trials
+            source = replace(simulation.Environment.of_tally(source), **changes)
+    period = refresh if refresh in (None, "growing") else _whole(refresh)
+    names = ",".join(policy or ["even,thompson" + ",earn,decide" * (period != 1)]).split(",")
+    if period is None and not {"earn", "decide"} & set(names):
+        period = 1
+    result = simulation.simulate(
+        source,
+        {name: _policy(name, half_life, period == 1 and not join) for name in names},
+        trials=trials,
+        runs=runs,
+        refresh=period,
+        cost=cost,
+        alpha=as_fraction(alpha, "--alpha"),
+        rng=rng,
+        workers=workers,
+    )
+    common.show(replace(result, notes=(*result.notes, *notes)), as_json)
+
+
+def _typed_rates(data: list[str]) -> dict[str, float] | None:
+    from bestarm.tally import check_arms, lettered
+
+    parts = [part.rpartition("=") for text in data for part in text.split(",") if part]
+    if not all(rate.strip("+-%").replace(".", "", 1).isdecimal() for _, _, rate in parts):
+        return None
+    names = [
+        name or letter for (name, _, _), letter in zip(parts, lettered(len(parts)), strict=True)
+    ]
+    check_arms(names)
+    return dict(zip(names, _rates(",".join(rate for _, _, rate in parts)), strict=True))
+
+
+def _rates(text: str) -> list[float]:
+    return [as_fraction(part, "A rate", bare_limit=1 + 1e-12) for part in text.split(",")]
+
+
+def _whole(text: str) -> int:
+    if not text.isdecimal():
+        raise InputError(
+            f"{text!r} is not a number of trials. See bestarm simulate --help for examples."
+        )
+    return int(text)
+
+
+def _policy(text: str, half_life: float | None, by_trial: bool) -> Any:
+    from bestarm import policies
+
+    name, _, epsilon = text.partition(":")
+    if check_choice(name, "--policy", _POLICIES) == "greedy":
+        share = as_fraction(epsilon or 0.1, "epsilon", bare_limit=1 + 1e-12)
+        return policies.EpsilonGreedy(check_number(share, "epsilon", 0, 1), half_life)
+    if epsilon:
+        raise InputError(f"The policy {name} takes no setting. Write --policy {name}.")
+    if name == "even":
+        return policies.RoundRobin() if by_trial else policies.Uniform()
+    kinds = {
+        "thompson": policies.Thompson,
+        "ucb": policies.UCB,
+        "earn": policies.Earn,
+        "decide": policies.Decide,
+    }
+    return kinds[name](half_life=half_life)

@@ -1,0 +1,34 @@
+from dataclasses import dataclass
+
+import numpy as np
+
+from bestarm.arrays import Floats
+from bestarm.errors import check_number
+from bestarm.policies.allocation import check_half_life, mixed_with_even
+from bestarm.stats.period_model import arm_effects
+from bestarm.stats.ranking import COARSE, rank_gammas
+from bestarm.tally import Tally
+
+
+@dataclass(frozen=True)
+class Decide:
+    """Reach a verdict early: favour the arms likeliest to be the best or the second best.
+
+    Arms that the sequential rule drops get no traffic. `spread` of the traffic is split evenly
+    over the rest. With two arms it stays at 50/50.
+    """
+
+    spread: float = 0.1
+    half_life: float | None = None
+    drops_arms = True
+
+    def __post_init__(self) -> None:
+        check_number(self.spread, "spread", 0, 1)
+        check_half_life(self.half_life)
+
+    def weights(self, tally: Tally) -> Floats:
+        if len(tally.arms) <= 2:
+            return np.full(tally.arm_visitors.shape, 1 / len(tally.arms))
+        shape, rate, *_ = arm_effects(tally.faded(self.half_life))
+        ranking = rank_gammas(shape, rate, nodes=COARSE)
+        return mixed_with_even((ranking.prob_best + ranking.prob_second) / 2, self.spread)

@@ -1,0 +1,28 @@
+"""Write a file so that a failure leaves the old one as it was."""
+
+import os
+import shutil
+import uuid
+from pathlib import Path
+
+from bestarm.errors import InputError
+
+
+def write_atomically(path: str | os.PathLike[str], content: bytes) -> None:
+    target = Path(path).expanduser().resolve()
+    draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
+    try:
+        try:
+            with draft.open("xb") as file:
+                if target.is_file():
+                    shutil.copymode(target, draft)
+                elif target.exists():
+                    raise OSError(0, "it is not a regular file")
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}. Choose another place.") from None

@@ -1,0 +1,36 @@
+"""A block of runs of one policy, and what playing it leaves behind."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bestarm.arrays import Floats, Ints
+from bestarm.simulation.environment import Stage
+
+
+@dataclass(frozen=True)
+class Job:
+    policy: Any
+    arms: tuple[str, ...]
+    stages: list[Stage]
+    noise: Floats | None  # None for rates
+    marks: Ints  # the trial counts at which to record
+    runs: int
+    refresh: int | None
+    alpha: float
+    keeps_history: bool
+    seed: np.random.SeedSequence
+
+    @property
+    def trials(self) -> int:
+        return self.stages[-1].end
+
+
+class Played(NamedTuple):
+    trials: Floats  # (marks, arms, runs), so far
+    total: Floats  # (marks, arms, runs), so far
+    expected: Floats  # (marks, runs): the sum of the chosen arms' true rates
+    verdict_at: Floats  # (runs,): NaN where no winner was named
+    winner: Ints  # (runs,): -1 likewise
+    history: Floats  # (2, trials): the first run's arms and rewards; or (2, 0)

@@ -1,0 +1,213 @@
+import json
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import bestarm as ba
+from bestarm.policies import UCB, Decide, Earn, EpsilonGreedy, Thompson, Uniform
+
+RATES = {"A": 0.1, "B": 0.2, "C": 0.5}
+
+
+def play(bandit, trials, seed=0, scale=1):
+    arms = []
+    for luck in np.random.default_rng(seed).random(trials):
+        arms.append(bandit.choose())
+        bandit.update(arms[-1], scale * (luck < RATES[arms[-1]]))
+    return arms
+
+
+def counts(bandit):
+    return {arm.name: (arm.total, arm.visitors) for arm in bandit.analyze().arms}
+
+
+def test_ties_split_evenly():
+    bandit = ba.Bandit(["A", "B"], EpsilonGreedy(0.1), rng=0)
+    assert 440 < [bandit.choose() for _ in range(1000)].count("A") < 560
+
+
+@pytest.mark.parametrize("lower_is_better", [False, True])
+@pytest.mark.parametrize("refresh", [None, 1, 25])
+@pytest.mark.parametrize("scale", [1, 7.5])
+@pytest.mark.parametrize(
+    "policy", [Thompson(), EpsilonGreedy(), Earn(), Thompson(half_life=500)], ids=repr
+)
+def test_traffic_moves_to_the_best_arm(policy, scale, refresh, lower_is_better):
+    bandit = ba.Bandit(
+        ["A", "C"],
+        policy,
+        values=scale != 1,
+        refresh=refresh,
+        lower_is_better=lower_is_better,
+        rng=0,
+    )
+    assert play(bandit, 800, scale=scale)[400:].count("A" if lower_is_better else "C") > 300
+
+
+def test_the_verdict_is_that_of_its_tally():
+    bandit = ba.Bandit(["A", "B", "C"], Decide(), cost=0.5, rng=0)
+    arms = play(bandit, 1500)
+    assert bandit.analyze().verdict == ba.analyze(bandit.tally).verdict
+    assert bandit.analyze().verdict.winner == "C" and set(arms[-100:]) == {"C"}
+    assert (bandit.trials, bandit.cost, bandit.reward) == (1500, 750, bandit.tally.total.sum())
+
+
+def test_refresh_one_says_that_it_never_decides():
+    bandit = ba.Bandit(["A", "C"], Uniform(), refresh=1, rng=0)
+    play(bandit, 3000)
+    assert bandit.analyze().verdict.status == "undecided"
+    assert "refresh=1" in bandit.analyze().verdict.text
+
+
+def test_a_new_arm_resets_nothing_and_gets_traffic():
+    bandit = ba.Bandit(["A", "B"], start={"A": (30, 100), "B": (40, 100)}, rng=0)
+    bandit.add_arm("C")
+    assert counts(bandit) == {"A": (30, 100), "B": (40, 100), "C": (0, 0)}
+    assert "C" in bandit.choose(50)
+    assert bandit.trials == 50
+
+
+def test_a_retired_arm_keeps_its_data_and_hands_over_no_victory():
+    bandit = ba.Bandit(
+        ["A", "B", "C"], Uniform(), start={"A": (100, 1000), "B": (135, 1000), "C": (500, 1000)}
+    )
+    bandit.add_arm("D")
+    bandit.retire_arm("C")
+    assert "C" not in bandit.choose(20)
+    assert bandit.analyze().verdict.winner is None
+    assert counts(bandit)["C"] == (500, 1000)
+
+
+def test_late_rewards_give_the_same_verdict_as_prompt_ones():
+    prompt, late = (ba.Bandit(["A", "B"], Uniform(), refresh=50, rng=0) for _ in range(2))
+    waiting = []
+    for luck in np.random.default_rng(0).random(1500):
+        arm, period = late.choose_with_period()
+        assert (prompt.choose(), prompt.period) == (arm, period)
+        prompt.update(arm, luck < RATES[arm])
+        waiting += [(arm, 1, period)] * int(luck < RATES[arm])
+    assert late.analyze().verdict.winner is None
+    late.update(*zip(*waiting, strict=True))
+    assert (late.tally.total == prompt.tally.total).all()
+    assert late.analyze().verdict == prompt.analyze().verdict
+    assert late.analyze().verdict.winner == "B"
+
+
+def test_a_window_holds_back_the_newest_periods():
+    bandit = ba.Bandit(["A", "B"], Uniform(), refresh=100, window=300, rng=0)
+    play(bandit, 1000)
+    assert bandit.analyze().tally.visitors.sum() == 700
+
+
+def test_unreported_values_are_zeros():
+    bandit = ba.Bandit(["A"], values=True)
+    bandit.update(bandit.choose(5)[:2], [3.0, 8.0])
+    assert bandit.tally.squares.sum() == pytest.approx(5 * np.var([3, 8, 0, 0, 0]))
+
+
+def test_old_periods_merge_without_losing_counts_or_evidence(tmp_path):
+    bandit = ba.Bandit(["A", "B"], Uniform(), refresh=2, rng=0)
+    arms = play(bandit, 8000)
+    bandit.save(tmp_path / "b.json")
+    assert len(bandit.tally.periods) < 1600
+    assert counts(bandit)["A"][1] == arms.count("A")
+    assert bandit.analyze().verdict.winner == "B"
+    assert ba.Bandit.load(tmp_path / "b.json").analyze().verdict == bandit.analyze().verdict
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"refresh": 1}, {"refresh": 40, "values": True, "margin": "5%", "control": "B"}]
+)
+@pytest.mark.parametrize(
+    "policy", [Thompson((2, 9), half_life=90), EpsilonGreedy(), UCB(), Earn(), Decide()], ids=repr
+)
+def test_a_loaded_bandit_continues_exactly(tmp_path, policy, options):
+    saved, twin = (ba.Bandit(["A", "B"], policy, rng=0, **options) for _ in range(2))
+    for bandit in (saved, twin):
+        play(bandit, 150)
+        bandit.add_arm("C")
+        play(bandit, 77)
+    saved.save(tmp_path / "b.json")
+    loaded = ba.Bandit.load(tmp_path / "b.json")
+    assert play(loaded, 200, seed=1) == play(twin, 200, seed=1)
+    assert loaded.analyze().to_dict() == twin.analyze().to_dict()
+
+
+class Fixed:
+    def __init__(self, shares):
+        self.shares = shares
+
+    def weights(self, tally):
+        return self.shares
+
+
+def test_a_policy_of_ones_own_is_checked_and_passed_again(tmp_path):
+    bandit = ba.Bandit([1, 2], policy := Fixed([0.7, 0.7]))
+    with pytest.raises(ba.InputError, match=r"sum to 1\.4"):
+        bandit.choose()
+    policy.shares = [0, 1]
+    assert (bandit.choose(3), bandit.trials) == ([2, 2, 2], 3)
+    bandit.save(tmp_path / "b.json")
+    with pytest.raises(ba.InputError, match="policy="):
+        ba.Bandit.load(tmp_path / "b.json")
+    assert ba.Bandit.load(tmp_path / "b.json", policy).choose() == 2
+
+
+@pytest.mark.parametrize(
+    ("call", "cause"),
+    [
+        (lambda b: b.update("Z", 1), "no arm 'Z'"),
+        (lambda b: b.update("A", float("nan")), "nan"),
+        (lambda b: b.update("A", 2), "not 0 or 1"),
+        (lambda b: b.update("A", "1"), "finite number"),
+        (lambda b: b.update(["A", "B"], [1, None]), "None"),
+        (lambda b: b.update(["A", "B"], [1]), "differ in length"),
+        (lambda b: b.update("A", [1] * 21), "more rewards than choices"),
+        (lambda b: b.update("A", 1, period=9), "period"),
+        (lambda b: b.add_arm("A"), "repeated"),
+        (lambda b: b.retire_arm("Z"), "no arm"),
+        (lambda b: b.choose(-1), "whole number"),
+        (lambda b: b.save("/no/such/folder/b.json"), "Cannot write"),
+    ],
+)
+def test_bad_input_changes_nothing(tmp_path, call, cause):
+    bandit = ba.Bandit(["A", "B"], rng=0)
+    bandit.choose(20)
+    bandit.save(tmp_path / "before.json")
+    with pytest.raises(ba.InputError, match=cause):
+        call(bandit)
+    bandit.save(tmp_path / "after.json")
+    assert (tmp_path / "after.json").read_text() == (tmp_path / "before.json").read_text()
+
+
+@pytest.mark.parametrize(
+    ("damage", "cause"),
+    [
+        (lambda text: text[:-9], "damaged"),
+        (lambda text: text.replace('"window": 0', '"window": 1'), "checksum"),
+        (lambda text: json.dumps(json.loads(text) | {"version": 2}), "Upgrade"),
+        (lambda text: "[]", "not a saved bandit"),
+    ],
+)
+def test_a_damaged_file_is_refused(tmp_path, damage, cause):
+    ba.Bandit(["A", "B"]).save(path := tmp_path / "b.json")
+    path.write_text(damage(path.read_text()))
+    with pytest.raises(ba.InputError, match=cause):
+        ba.Bandit.load(path)
+
+
+def test_threads_lose_nothing():
+    bandit, interval = ba.Bandit(["A", "B", "C"], rng=0), sys.getswitchinterval()
+    sys.setswitchinterval(1e-5)
+    try:
+        with ThreadPoolExecutor(4) as pool:
+            list(
+                pool.map(
+                    lambda _: [bandit.update(bandit.choose(), 1) for _ in range(5000)], range(4)
+                )
+            )
+    finally:
+        sys.setswitchinterval(interval)
+    assert bandit.trials == bandit.reward == 20_000
