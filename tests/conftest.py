@@ -1,4 +1,6 @@
+import importlib
 import json
+import os
 from typing import NamedTuple
 
 import pytest
@@ -25,6 +27,12 @@ class Outcome(NamedTuple):
         """Standard output with its line breaks undone."""
         assert self.status == 0, self.err
         return " ".join(self.out.split())
+
+
+@pytest.fixture
+def needs():
+    """Import an optional extra. Without it the test is skipped, except in CI."""
+    return importlib.import_module if os.environ.get("CI") else pytest.importorskip
 
 
 @pytest.fixture

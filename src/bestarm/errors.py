@@ -17,6 +17,16 @@ class InputError(ValueError):
             self.add_note(f"In Python, flags are keywords: --{flag[1]} is {keyword}=.")
 
 
+class MissingExtra(InputError, ImportError):
+    """An optional dependency is not installed."""
+
+    def __init__(self, feature: str, extra: str) -> None:
+        super().__init__(
+            f"{feature} needs the extra {extra}. Install it with pip install 'bestarm[{extra}]', "
+            f"or in a clone with pip install '.[{extra}]'."
+        )
+
+
 def check_number(
     value: Any, name: str, low: float = -math.inf, high: float = math.inf, *, ends: bool = True
 ) -> float:

@@ -35,6 +35,8 @@ def plain(value: Any) -> Any:
     if value is None or isinstance(value, (str, int)):
         return value
     if isinstance(value, (list, tuple)):
+        if hasattr(value, "_asdict"):
+            return plain(value._asdict())
         return [plain(item) for item in value]
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist() if np.isfinite(value).all() else plain(value.tolist())

@@ -11,6 +11,7 @@ import typer
 from bestarm import __version__
 from bestarm.cli.analyze import analyze
 from bestarm.cli.simulate import simulate
+from bestarm.cli.test import test
 from bestarm.errors import InputError
 from bestarm.wording import printable
 
@@ -22,6 +23,8 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command()(analyze)
+# A list of numbers may begin with a minus sign, which would otherwise read as a flag.
+app.command(no_args_is_help=True, context_settings={"ignore_unknown_options": True})(test)
 app.command(no_args_is_help=True)(simulate)
 
 

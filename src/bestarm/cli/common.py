@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from bestarm.errors import InputError
+
 if TYPE_CHECKING:
     from bestarm.reading import Options
     from bestarm.result import Result
@@ -54,6 +56,35 @@ def source_of(data: list[str]) -> Any:
     if len(data) == 1 and (not is_typed(data[0]) or Path(data[0]).exists()):
         return data[0]
     return parse_typed(data)
+
+
+def typed_list(text: str) -> list[float]:
+    try:
+        return [float(part) for part in text.replace(",", " ").split()]
+    except ValueError:
+        raise InputError(
+            f"Cannot read {text!r} as numbers. Part them with commas: 3,5.5,0."
+        ) from None
+
+
+def typed_lists(data: list[str]) -> dict[str, list[float]] | None:
+    """Read lists such as "3,5,0" and "New=4,0,1". None if the arguments are a file or counts."""
+    from bestarm.tally import check_arms, lettered
+
+    if flags := [text for text in data if text.startswith("--")]:
+        raise InputError(f"There is no flag {flags[0]}. See --help.")
+    parts = [text.rpartition("=") for text in data]
+    if any("/" in numbers for _, _, numbers in parts) or data == ["-"]:
+        return None
+    if len(data) == 1 and ("," not in data[0] or Path(data[0]).exists()):
+        return None
+    if not any(name or len(typed_list(numbers)) > 1 for name, _, numbers in parts):
+        return {"A": typed_list(",".join(data))}
+    names = [
+        name or letter for (name, _, _), letter in zip(parts, lettered(len(parts)), strict=True)
+    ]
+    check_arms(names)
+    return {name: typed_list(numbers) for name, (_, _, numbers) in zip(names, parts, strict=True)}
 
 
 def show(result: "Result", as_json: bool) -> None:

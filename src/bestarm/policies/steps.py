@@ -1,4 +1,4 @@
-"""The textbook policies one trial at a time, compiled, with their generator and the play loop.
+"""The textbook policies one trial at a time, compiled, with their draws and the play loop.
 
 Runs lie side by side as lanes: cell `arm * lanes + lane` of each row of `cells`. The loops over
 cells have no branches or calls, so they compile to vector instructions. A test pins each step to
@@ -15,13 +15,14 @@ from numpy.typing import NDArray
 
 from bestarm.arrays import Floats, Ints
 from bestarm.policies.allocation import Kind, Step
+from bestarm.stats import splitmix
 from bestarm.stats.compiled import kernel
+from bestarm.stats.splitmix import GOLDEN, random_bits
 
 # Nothing here allocates, and counting references to arrays would cost more than a step does.
 _step = partial(kernel, _nrt=False, fastmath={"contract"})
 _inline = partial(_step, forceinline=True)
 f32, u64 = np.float32, np.uint64
-_GOLDEN = u64(0x9E3779B97F4A7C15)
 _GREEDY, _THOMPSON, _UCB = int(Kind.GREEDY), int(Kind.THOMPSON), int(Kind.UCB)
 
 # Rows of `cells`. The first two are what the policy remembers, and fade with a half-life.
@@ -63,24 +64,10 @@ _bits_of, _float_of = _reinterpreting("float32", "int32"), _reinterpreting("int3
 
 
 @_inline
-def _random(counter: Any, offset: int) -> Any:
-    """SplitMix64. Any position of its stream can be read directly, so cells draw at once."""
-    z = counter + u64(offset) * _GOLDEN
-    z = (z ^ (z >> u64(30))) * u64(0xBF58476D1CE4E5B9)
-    z = (z ^ (z >> u64(27))) * u64(0x94D049BB133111EB)
-    return z ^ (z >> u64(31))
-
-
-@_inline
 def _reserve(counter: NDArray[np.uint64], draws: int) -> Any:
     start = counter[0]
-    counter[0] = start + u64(draws) * _GOLDEN
+    counter[0] = start + u64(draws) * GOLDEN
     return start
-
-
-@_inline
-def _uniform(bits: Any) -> Any:
-    return (np.float64(np.int64(bits >> u64(11))) + 0.5) * 2.0**-53
 
 
 @_inline
@@ -135,7 +122,7 @@ def _gamma(shape: float, normal: Any, uniform: Any, counter: NDArray[np.uint64])
     """Finish a draw that the bound left in doubt, by the exact test."""
     boost = 1.0
     if shape < 1:
-        boost = _uniform(_random(_reserve(counter, 1), 0)) ** (1 / shape)
+        boost = splitmix.uniform(random_bits(_reserve(counter, 1), 0)) ** (1 / shape)
         shape += 1
     while True:
         draw, t32, sure = _proposal(shape, normal, uniform)
@@ -146,7 +133,7 @@ def _gamma(shape: float, normal: Any, uniform: Any, counter: NDArray[np.uint64])
         ):
             return draw * boost
         start = _reserve(counter, 2)
-        normal, uniform = _normals(_random(start, 0))[0], _high(_random(start, 1))
+        normal, uniform = _normals(random_bits(start, 0))[0], _high(random_bits(start, 1))
 
 
 @_inline
@@ -156,13 +143,13 @@ def _draw_betas(settings: Floats, cells: Floats, counter: NDArray[np.uint64]) ->
     size, prior_a, prior_b = len(seen), settings[_FIRST], settings[_SECOND]
     start = _reserve(counter, 2 * size)
     for cell in range(size):
-        (x, y), bits = _normals(_random(start, cell)), _random(start, size + cell)
+        (x, y), bits = _normals(random_bits(start, cell)), random_bits(start, size + cell)
         hits, _, hits_sure = _proposal(prior_a + gained[cell], x, _high(bits))
         misses, _, misses_sure = _proposal(prior_b + abs(seen[cell] - gained[cell]), y, _low(bits))
         score[cell], doubt[cell] = hits / misses, 0.0 if hits_sure & misses_sure else 1.0
     for cell in range(size):
         if doubt[cell] > 0:
-            (x, y), bits = _normals(_random(start, cell)), _random(start, size + cell)
+            (x, y), bits = _normals(random_bits(start, cell)), random_bits(start, size + cell)
             hits = _gamma(prior_a + gained[cell], x, _high(bits), counter)
             misses = _gamma(prior_b + abs(seen[cell] - gained[cell]), y, _low(bits), counter)
             score[cell] = (hits + 1e-300) / (misses + 1e-300)
@@ -190,7 +177,7 @@ def _score_bounds(
         start = _reserve(counter, width)
         for lane in range(width):
             n = max(seen[lane], 1e-100)
-            factor = 1.0 if is_ucb else np.float64(_normals(_random(start, lane))[0])
+            factor = 1.0 if is_ucb else np.float64(_normals(random_bits(start, lane))[0])
             value = gained[lane] / n + factor * np.sqrt(scale[lane] / n)
             score[lane] = value if (seen[lane] > 0 if is_ucb else seen[lane] >= 2) else np.inf
 
@@ -218,7 +205,7 @@ def _choose(settings: Floats, cells: Floats, lanes: Floats, present: Ints, count
         lanes[_CHOICE],
     )
     if width == 1:  # one lane has nothing to vectorize across
-        choice[0] = _scan(scores, present, 1, 0, _uniform(_random(start, 0)))[0]
+        choice[0] = _scan(scores, present, 1, 0, splitmix.uniform(random_bits(start, 0)))[0]
         return
     for lane in range(width):
         best[lane], tied[lane], choice[lane] = -np.inf, 0.0, 0.0
@@ -231,7 +218,9 @@ def _choose(settings: Floats, cells: Floats, lanes: Floats, present: Ints, count
             best[lane] = score[lane] if higher else best[lane]
     for lane in range(width):
         if tied[lane] > 0:
-            choice[lane] = _scan(scores, present, width, lane, _uniform(_random(start, lane)))[0]
+            choice[lane] = _scan(
+                scores, present, width, lane, splitmix.uniform(random_bits(start, lane))
+            )[0]
 
 
 @_inline
@@ -243,14 +232,14 @@ def _follow_leaders(
     leader, best, rival, choice = lanes[_LEADER], lanes[_BEST], lanes[_RIVAL], lanes[_CHOICE]
     start, doubts = _reserve(counter, width), 0
     for lane in range(width):
-        bits = _random(start, lane)
+        bits = random_bits(start, lane)
         random_arm = np.floor(_coin(bits << u64(32)) * len(present))
         kept = leader[lane] if best[lane] > rival[lane] else -1.0
         choice[lane] = random_arm if _coin(bits) < epsilon else kept
         doubts += choice[lane] < 0
     for lane in range(width if doubts else 0):
         if choice[lane] < 0:
-            luck = _coin(_random(start, lane) << u64(32))
+            luck = _coin(random_bits(start, lane) << u64(32))
             leader[lane], best[lane], rival[lane] = _scan(scores, present, width, lane, luck)
             choice[lane] = leader[lane]
 
@@ -361,10 +350,10 @@ def play(
             start = _reserve(counter, width)
             if is_rate:
                 for lane in range(width):
-                    luck[lane] = _uniform(_random(start, lane))
+                    luck[lane] = splitmix.uniform(random_bits(start, lane))
             else:
                 for lane in range(width):
-                    luck[lane] = _normals(_random(start, lane))[0]
+                    luck[lane] = _normals(random_bits(start, lane))[0]
             arm: Any = u64(0)
             reward = 0.0
             for lane in range(width):

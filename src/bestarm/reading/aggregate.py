@@ -17,7 +17,7 @@ def summarize(rows: Rows) -> pl.DataFrame:
     """Return the keys with `rows`, `visitors`, `total`, `squares` and the worst `fault`."""
     fault = nw.col("fault").max()
     if rows.layout.per_visitor:
-        return _visitor_groups(rows.frame, rows.keys, rows=nw.len(), fault=fault)
+        return _visitor_groups(rows.frame, rows.keys, rows.keeps_values, rows=nw.len(), fault=fault)
     names = rows.frame.collect_schema().names()
     sums = [nw.col(name).sum() for name in ("visitors", "total", "squares") if name in names]
     first = [nw.col(ROW).min()] if ROW in names else []
@@ -78,11 +78,15 @@ def summarize_units(
         *rows.keys, mixed=nw.lit(False), outcome=outcome, rows=nw.lit(1, nw.Int64)
     )
     everyone = units if all_named else nw.concat([units, nameless])
-    return _visitor_groups(everyone, [*rows.keys, "mixed"], rows=nw.col("rows").sum())
+    return _visitor_groups(
+        everyone, [*rows.keys, "mixed"], rows.keeps_values, rows=nw.col("rows").sum()
+    )
 
 
-def _visitor_groups(frame: Frame, keys: list[str], **more: nw.Expr) -> pl.DataFrame:
+def _visitor_groups(frame: Frame, keys: list[str], by_value: bool, **more: nw.Expr) -> pl.DataFrame:
     outcome = nw.col("outcome")
+    if by_value:
+        frame, keys = frame.with_columns(value=outcome), [*keys, "value"]
     groups = frame.group_by(keys).agg(
         units=nw.len(),
         visitors=outcome.count(),

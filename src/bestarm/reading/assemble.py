@@ -53,7 +53,15 @@ class Assembler:
                     "Added up rows that share an arm" + " and a period" * bool(layout.time) + "."
                 )
             tally = self._without_running_totals(tally, notes)
-        return Reading(tally, tuple(notes), units)
+        values = None
+        if self.options.keep_values and layout.per_visitor:
+            code = {name: at for at, name in enumerate(self.labels["arm"].names)}
+            own = {arm: groups["arm"] == code[arm] for arm in tally.arms}
+            values = {
+                arm: np.sort(groups["lowest"][at].repeat(groups["visitors"][at]))
+                for arm, at in own.items()
+            }
+        return Reading(tally, tuple(notes), units, values)
 
     def _summary(self, groups: Groups) -> str:
         layout = self.layout

@@ -4,6 +4,7 @@ import csv
 import gzip
 import io
 import json
+import re
 import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
@@ -138,6 +139,10 @@ def _separator(text: str) -> str:
         rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
         widths = Counter(len(cells) for cells in rows if sum(map(bool, cells)) > 1)
         most = max(widths.values(), default=0)
+        if separator == "," and re.fullmatch(
+            r"[^\W\d][^,\n]*\n(-?\d+(,\d+)?\s*?\n)+.{0,30}", text[:500]
+        ):
+            return 0  # one column with decimal commas
         return min(most, 0.5) if separator == " " and most > 1 else most * (separator != " ")
 
     return max(_SEPARATORS, key=even_lines)

@@ -15,6 +15,8 @@ from bestarm.reading.table import Table, of_frame, of_polars, text_of
 
 
 def open_tables(source: Any, sheet: str | None) -> list[Table]:
+    if isinstance(source, list) and source and isinstance(source[0], Table):
+        return source  # opened already: a pipe cannot be read twice
     if isinstance(source, str | os.PathLike):
         path = Path(source).expanduser()
         # A pipe can be read only once.

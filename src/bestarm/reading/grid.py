@@ -14,7 +14,7 @@ from bestarm.reading import vocabulary as v
 from bestarm.reading.periods import looks_like_date
 from bestarm.reading.spelling import marks
 from bestarm.reading.table import ROW, Table, check_width, of_frame
-from bestarm.wording import listing, plural, shorten
+from bestarm.wording import listing, plural
 
 _HEADER_WORDS = v.ARM | v.PEOPLE | v.VISITS | v.CONVERSION | v.VALUE | v.TIME | v.PERSON | v.RATE
 _CHUNK = 50_000
@@ -47,9 +47,18 @@ def find_header(rows: Sequence[Row]) -> Header:
         raise InputError("The file is empty. Export it again, with a header and rows of data.")
     wide = [row for row in rows if _filled(row) > 1 and not _is_comment(row, rows[-1])]
     if not wide:
-        raise InputError(
-            f"The file has a single column, starting with {shorten(rows[0].cells[-1])!r}. "
-            "It needs one for the arm and one for the outcome, parted by commas or tabs."
+        first = next(
+            (
+                row
+                for row in reversed(rows)
+                if not _has_data(row) and row.number <= rows[0].number + 5
+            ),
+            None,
+        )
+        return (
+            Header(unique_names(first.cells), first.number, ())
+            if first
+            else Header(["value"], 0, ())
         )
     widths = Counter(len(row.cells) for row in wide)
     usual = max(widths, key=lambda width: (widths[width], width))

@@ -61,6 +61,11 @@ class _Finder:
         self.free = [c for c in table.columns.values() if c.name not in named]
 
     def layout(self) -> Layout:
+        if len(self.table.columns) == 1:
+            raise InputError(
+                f"The table has a single column, {self._all_names()}. It needs one for the arm and "
+                "one for the outcome, parted by commas or tabs."
+            )
         arm = self._take("arm", self._arm_rank)
         if arm is None:
             raise InputError(

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from bestarm.arrays import Floats
 from bestarm.errors import check_choice
 from bestarm.tally import Tally
 
@@ -22,6 +23,7 @@ class Options:
     decimal: str | None = None
     rate: str | None = None
     sheet: str | None = None
+    keep_values: bool = False  # bring back each visitor's value, for resampling
 
     def __post_init__(self) -> None:
         if self.blank is not None:
@@ -47,3 +49,4 @@ class Reading:
     tally: Tally
     notes: tuple[str, ...] = ()
     units: Units | None = None
+    values: dict[str, Floats] | None = None

@@ -35,6 +35,7 @@ class Rows:
     faults: list[str]  # a message for each code from 1, with the row's cells as fields
     layout: Layout
     notes: list[str]
+    keeps_values: bool
 
     def describe_faults(self, groups: "pl.DataFrame") -> dict[str, str]:
         """Word the first fault in each test, looking only in `groups`."""
@@ -100,7 +101,9 @@ def rows_of(table: Table, layout: Layout, options: Options) -> Rows:
     if not layout.per_visitor:
         fault = nw.when(nw.col("subtotal")).then(0).otherwise(fault)
     faults = [message for _, message in checks]
-    return Rows(frame.with_columns(fault=fault), list(keys), faults, layout, notes)
+    return Rows(
+        frame.with_columns(fault=fault), list(keys), faults, layout, notes, options.keep_values
+    )
 
 
 def _has_merged_cells(column: Column) -> bool:

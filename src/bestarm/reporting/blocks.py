@@ -45,6 +45,8 @@ Block: TypeAlias = str | Grid | Facts
 
 def blocks_of(result: Any) -> list[Block]:
     """Describe a result with the module that mirrors its package, or else field by field."""
+    if hasattr(result, "blocks"):
+        return list(result.blocks())
     package = type(result).__module__.split(".")[1]
     describers = import_module(f"bestarm.reporting.describe.{package}").DESCRIBERS
     blocks: list[Block] = describers.get(type(result), _field_by_field)(result)

@@ -1,13 +1,13 @@
 """Lists, arrays and data frames, checked and turned into arrays with their labels."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from bestarm.arrays import Floats, Seed
 from bestarm.errors import InputError
-from bestarm.tally import MAX_COUNT
+from bestarm.tally import MAX_COUNT, lettered
 
 ALTERNATIVES = ("two-sided", "less", "greater")
 Labels = tuple[str, ...] | None
@@ -45,6 +45,8 @@ def as_counts(data: Any, name: str) -> Floats:
 
 def as_table(data: Any) -> Table:
     """Read a table of counts. A frame's index, or its first column if text, names the rows."""
+    if isinstance(data, Table):
+        return data._replace(counts=as_counts(data.counts, "The table"))
     rows, columns = labels_of(data), None
     if isinstance(data, Mapping):
         data = list(data.values())
@@ -59,6 +61,26 @@ def as_table(data: Any) -> Table:
     if counts.ndim != 2:
         raise InputError("The table needs rows and columns, such as [[14, 8], [986, 992]].")
     return Table(counts, rows, columns)
+
+
+def as_samples(given: Sequence[Any], paired: bool = False) -> tuple[tuple[str, ...], list[Floats]]:
+    """Read groups of values, given one by one or as one dict or data frame, with their names."""
+    if len(given) == 1 and (isinstance(given[0], Mapping) or hasattr(given[0], "columns")):
+        keys = list(getattr(given[0], "columns", given[0]))
+        names, given = tuple(map(str, keys)), [given[0][key] for key in keys]
+    else:
+        names = tuple(str(getattr(sample, "name", None) or "") for sample in given)
+        names = names if len(set(names) - {""}) == len(names) else lettered(len(given))
+    groups = [
+        as_numbers(sample, f"Group {name}") for name, sample in zip(names, given, strict=True)
+    ]
+    if not groups or any(group.ndim != 1 for group in groups):
+        raise InputError("Give each group as a flat list of values, such as [3, 5, 0].")
+    if max(np.abs(group).max() for group in groups) > 1e150:
+        raise InputError("A value is above the limit of 1e150. Use a larger unit.")
+    if paired and (len(groups) != 2 or groups[0].size != groups[1].size):
+        raise InputError("Pairs need two groups of the same length. Drop paired, or match them.")
+    return names, groups
 
 
 def labels_of(data: Any) -> Labels:

@@ -1,7 +1,9 @@
 """The 2×k table. Its log-probability is a sum of one cost per arm, so halves can be joined."""
 
 import math
+import sys
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.special import chdtrc, rel_entr
@@ -9,8 +11,9 @@ from scipy.special import chdtrc, rel_entr
 from bestarm.arrays import Floats, Ints
 from bestarm.stats.fisher.two_by_two import NEGLIGIBLE, TIE, reach
 
-_TAIL_DEPTH = 27.0  # tables this much costlier than the observed one add under 1e-9 of p
-_SMALL_P = 1e-5
+TAIL_DEPTH = 27.0  # tables this much costlier than the observed one add under 1e-9 of p
+SMALL_P = 1e-5
+_NUMPY_WORK = 300_000
 _WORK_BINS = 64
 _MAX_POSITIONS = 2_000_000
 
@@ -45,7 +48,8 @@ class Problem:
     def pvalue(self, weight: float) -> float:
         return min(weight / self.whole if self.sums_tail else 1 - weight / self.whole, 1.0)
 
-    def halves(self) -> tuple[Ints, Ints]:
+    @cached_property
+    def halves(self) -> tuple[list[int], list[int]]:
         """Deal the arms into two groups with about as many combinations each."""
         groups: tuple[list[int], list[int]] = ([], [])
         loads = [0.0, 0.0]
@@ -55,13 +59,13 @@ class Problem:
             lighter = int(loads[1] < loads[0])
             groups[lighter].append(arm)
             loads[lighter] += math.log(size + 1)
-        return np.array(groups[0][::-1]), np.array(groups[1][::-1])
+        return groups[0][::-1], groups[1][::-1]
 
-    def work(self, enough: float) -> float:
-        """Estimate the combinations to list; a rough count will do if it is under `enough`."""
-        halves = self.halves()
-        rough = sum(math.prod(self.sizes[half].tolist()) for half in halves)
-        if rough <= enough:
+    def work(self) -> float:
+        """Estimate the combinations to list; a rough count will do if they are few."""
+        halves, sizes = self.halves, self.sizes.tolist()
+        rough = sum(math.prod(sizes[arm] for arm in half) for half in halves)
+        if rough <= _NUMPY_WORK:
             return rough
         work = 0.0
         for half in halves:
@@ -95,7 +99,7 @@ def pose(counts: Floats) -> Problem | None:
     arms, first = np.arange(n.size), mode[:, 0] - steps.size
     observed = wide[arms, (x - first).astype(int)]
     line = float(observed.sum()) - TIE
-    limit = line + _TAIL_DEPTH if chdtrc(n.size - 1, 2 * deviance) < _SMALL_P else line
+    limit = line + TAIL_DEPTH if chdtrc(n.size - 1, 2 * deviance) < SMALL_P else line
     matters = wide < limit + 2 * TIE
     starts, sizes = matters.argmax(axis=1), matters.sum(axis=1)
     columns = np.minimum(starts[:, None] + np.arange(sizes.max()), wide.shape[1] - 1)
@@ -116,9 +120,15 @@ def _log_peak(n: float) -> float:
     return math.log(2 * math.pi * n) / 2 + 1 / (12 * n) - 1 / (360 * n**3) + 1 / (1260 * n**5)
 
 
+def exact(problem: Problem, work: float, budget: Floats) -> float:
+    """Both routes give the same value; the kernel is quicker once it is loaded."""
+    loaded = "bestarm.stats.fisher.two_by_k_kernels" in sys.modules
+    return join_large(problem, budget) if loaded or work > _NUMPY_WORK else join_small(problem)
+
+
 def join_small(problem: Problem) -> float:
     """Return the exact p-value with numpy alone, which spares a small table the compiler."""
-    (left_sums, left_costs), (sums, costs) = (_combinations(problem, h) for h in problem.halves())
+    (left_sums, left_costs), (sums, costs) = (_combinations(problem, h) for h in problem.halves)
     wanted = problem.total - left_sums
     possible = (wanted >= 0) & (wanted <= sums.max(initial=-1))
     if not possible.any():
@@ -137,7 +147,7 @@ def join_small(problem: Problem) -> float:
     return problem.pvalue(float(np.exp(-left_costs) @ weights))
 
 
-def _combinations(problem: Problem, arms: Ints) -> tuple[Ints, Floats]:
+def _combinations(problem: Problem, arms: list[int]) -> tuple[Ints, Floats]:
     sums, costs = np.zeros(1, dtype=np.int64), np.zeros(1)
     for arm in arms:
         extended = costs[:, None] + problem.costs[arm, : problem.sizes[arm]]
@@ -146,13 +156,14 @@ def _combinations(problem: Problem, arms: Ints) -> tuple[Ints, Floats]:
     return sums, costs
 
 
-def join_large(problem: Problem) -> float:
+def join_large(problem: Problem, budget: Floats) -> float:
     from bestarm.stats.fisher.two_by_k_kernels import join_halves
 
-    both = np.stack([problem.costs, np.exp(-problem.costs)], axis=-1)
-    left, right = problem.halves()
+    both = np.zeros((*problem.costs.shape, 3))
+    both[..., 0], both[..., 1] = problem.costs, np.exp(-problem.costs)
+    left, right = problem.halves
     halves = both[left], problem.sizes[left], both[right], problem.sizes[right]
-    return problem.pvalue(join_halves(*halves, problem.total, problem.line, problem.limit))
+    return problem.pvalue(join_halves(*halves, problem.total, problem.line, problem.limit, budget))
 
 
 def bracket(problem: Problem, operations: float) -> tuple[float, float, float] | None:

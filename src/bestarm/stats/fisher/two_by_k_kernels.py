@@ -1,9 +1,15 @@
 """Compiled steps for large 2×k tables. See `two_by_k.Problem` for the terms."""
 
+from functools import partial
+
 import numpy as np
 
 from bestarm.arrays import Floats, Ints
 from bestarm.stats.compiled import inline, kernel
+
+SCRATCH = 5  # columns of the array that `join_pairs` works in
+_FEW = 64
+u64 = np.uint64
 
 
 @kernel
@@ -32,17 +38,20 @@ def cheapest(costs: Floats, sizes: Ints) -> tuple[Floats, Ints]:
 
 
 @kernel
-def _list(
+def list_ways(
     costs: Floats, sizes: Ints, floor: Floats, pick: Ints, total: int, budget: float, out: Floats
 ) -> int:
-    """Write the cost and weight of each way to share `total` within `budget`; -1 if out of room."""
+    """List the ways to share `total` within `budget`, and count them; -1 if `out` is too short.
+
+    Each position has a cost and a tag, which add up, and between them a weight, which multiplies.
+    """
     arms = len(sizes)
     if arms == 1:
         out[0, 0], out[0, 1] = costs[0, total, 0], costs[0, total, 1]
         return 1
-    x, left = np.zeros(arms, np.int64), np.zeros(arms, np.int64)
-    spent, weight = np.zeros(arms), np.ones(arms)
-    left[0] = total
+    whole, real = np.zeros((2, arms), np.int64), np.zeros((3, arms))
+    x, left, spent, weight, tag = whole[0], whole[1], real[0], real[1], real[2]
+    left[0], weight[0] = total, 1.0
     arm = count = 0
     entering = True
     while arm >= 0:
@@ -56,12 +65,16 @@ def _list(
         if arm == arms - 2:
             if count + end > len(out):
                 return -1
+            so_far, these, those = (spent[arm], weight[arm], tag[arm]), u64(arm), u64(arm + 1)
             while at < end:
-                cost = costs[arm, at, 0] + floor[arm + 1, rest - at]
+                # Unsigned positions spare the checks for negative ones.
+                this, that, row = u64(at), u64(rest - at), u64(count)
+                cost = costs[these, this, 0] + floor[those, that]
                 if not cost < room:
                     break
-                out[count, 0] = spent[arm] + cost
-                out[count, 1] = weight[arm] * costs[arm, at, 1] * costs[arm + 1, rest - at, 1]
+                out[row, 0] = so_far[0] + cost
+                out[row, 1] = so_far[1] * costs[these, this, 1] * costs[those, that, 1]
+                out[row, 2] = so_far[2] + costs[these, this, 2] + costs[those, that, 2]
                 count += 1
                 at += 1
         entering = at < end and costs[arm, at, 0] + floor[arm + 1, rest - at] < room
@@ -70,6 +83,7 @@ def _list(
             left[arm + 1] = rest - at
             spent[arm + 1] = spent[arm] + costs[arm, at, 0]
             weight[arm + 1] = weight[arm] * costs[arm, at, 1]
+            tag[arm + 1] = tag[arm] + costs[arm, at, 2]
             arm += 1
         else:
             arm -= 1
@@ -81,9 +95,33 @@ def _bucket(key: float, lowest: float, scale: float, buckets: int) -> int:
     return int(min(max((key - lowest) * scale, 0.0), buckets - 1.0))
 
 
+@partial(kernel, fastmath={"reassoc"})
+def _join_all(probes: Floats, stored: Floats, line: float, sign: float, scratch: Floats) -> float:
+    """For a short list, trying every pair in vector instructions is quicker than sorting."""
+    size, total = min(len(probes), len(scratch) // 2), 0.0
+    keys, weights = scratch[:size], scratch[size : 2 * size]
+    for start in range(0, len(probes), max(size, 1)):
+        for at in range(size):
+            probe = min(start + at, len(probes) - 1)
+            keys[at], weights[at] = (
+                sign * probes[probe, 0],
+                probes[probe, 1] * (probe == start + at),
+            )
+        for entry in range(len(stored)):
+            room, weight = sign * (line - stored[entry, 0]), 0.0
+            for at in range(size):
+                weight += weights[at] if keys[at] < room else 0.0
+            total += stored[entry, 1] * weight
+    return total
+
+
 @kernel
-def _join(probes: Floats, stored: Floats, line: float, sign: float, scratch: Floats) -> float:
+def join_pairs(probes: Floats, stored: Floats, line: float, sign: float, scratch: Floats) -> float:
     """Sum the weights of the pairs whose signed costs add up to less than the signed line."""
+    if len(stored) > len(probes):
+        probes, stored = stored, probes
+    if len(stored) <= _FEW:
+        return _join_all(probes, stored, line, sign, scratch.reshape(-1))
     lowest, highest = np.inf, -np.inf
     for entry in range(len(stored)):
         lowest, highest = (
@@ -129,15 +167,16 @@ def join_halves(
     total: int,
     line: float,
     limit: float,
+    budget: Floats,
 ) -> float:
     """Sum the weights of the tables on one side of the line, a subtotal at a time.
 
-    `left` and `right` hold a cost and its weight for each arm and position.
+    `left` and `right` are as `list_ways` takes them. Setting `budget[2]` stops it.
     """
-    left_floor, left_pick = cheapest(left[:, :, 0].copy(), left_sizes)
-    right_floor, right_pick = cheapest(right[:, :, 0].copy(), right_sizes)
+    left_floor, left_pick = cheapest(left[:, :, 0], left_sizes)
+    right_floor, right_pick = cheapest(right[:, :, 0], right_sizes)
     room = 2 * (left.shape[1] + right.shape[1])
-    lefts, rights, scratch = np.empty((room, 2)), np.empty((room, 2)), np.empty((room + 1, 5))
+    lefts, rights, scratch = np.empty((room, 3)), np.empty((room, 3)), np.empty((room + 1, SCRATCH))
     sign = -1.0 if limit > line else 1.0
     weight = 0.0
     for subtotal in range(left_floor.shape[1]):
@@ -148,17 +187,16 @@ def join_halves(
         if not left_floor[0, subtotal] < left_budget:
             continue
         while True:
-            m = _list(left, left_sizes, left_floor, left_pick, subtotal, left_budget, lefts)
-            n = _list(right, right_sizes, right_floor, right_pick, rest, right_budget, rights)
+            m = list_ways(left, left_sizes, left_floor, left_pick, subtotal, left_budget, lefts)
+            n = list_ways(right, right_sizes, right_floor, right_pick, rest, right_budget, rights)
             if m >= 0 and n >= 0:
                 break
             room *= 3
-            lefts, rights = np.empty((room, 2)), np.empty((room, 2))
-            scratch = np.empty((room + 1, 5))
-        if m >= n > 0:
-            weight += _join(lefts[:m], rights[:n], line, sign, scratch)
-        elif m > 0 and n > 0:
-            weight += _join(rights[:n], lefts[:m], line, sign, scratch)
+            lefts, rights = np.empty((room, 3)), np.empty((room, 3))
+            scratch = np.empty((room + 1, SCRATCH))
+        weight += join_pairs(lefts[:m], rights[:n], line, sign, scratch)
+        if budget[2]:
+            break
     return weight
 
 

@@ -1,0 +1,108 @@
+"""bestarm test"""
+
+from typing import Annotated, Any
+
+import typer
+
+from bestarm.cli import common
+from bestarm.cli.common import option
+from bestarm.errors import InputError, as_fraction, check_choice
+
+_TESTS = ("chi-square", "fisher", "permutation", "bootstrap")
+_APPLIES = {
+    "alternative": ("fisher", "permutation"),
+    "correction": ("chi-square",),
+    "expected": ("chi-square",),
+    "statistic": ("permutation", "bootstrap"),
+    "paired": ("permutation", "bootstrap"),
+    "method": ("chi-square", "fisher", "bootstrap"),
+}
+
+
+def test(
+    name: Annotated[str, typer.Argument(metavar="|".join(_TESTS))],
+    data: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="FILE | NUMBERS...",
+            help="A file; counts such as 14/1000 8/1000; or a list for each row or group, such as "
+            "14,8,12 986,992,988 or Old=3,5,0 New=4,0,1.",
+        ),
+    ],
+    alternative: Annotated[
+        str | None, option("The side to test.", "two-sided|less|greater")
+    ] = None,
+    n_resamples: Annotated[
+        int | None,
+        option("How many resamples or random tables.", "N", "--n-resamples", "--resamples"),
+    ] = None,
+    method: Annotated[
+        str | None,
+        option(
+            "fisher: exact or simulated. chi-square: asymptotic. bootstrap: bca or percentile.",
+            "NAME",
+        ),
+    ] = None,
+    correction: Annotated[bool, option("Use Yates' correction.", None, "--correction")] = False,
+    expected: Annotated[str | None, option("The shares that one row should fit.", "1,2,1")] = None,
+    statistic: Annotated[
+        str | None, option("What to compare. Default: mean.", "mean|median")
+    ] = None,
+    paired: Annotated[
+        bool, option("The two groups are pairs, in order.", None, "--paired")
+    ] = False,
+    alpha: Annotated[
+        str, option("The level of tests and intervals. Default: 0.05.", "LEVEL")
+    ] = "0.05",
+    arm: common.ArmColumn = None,
+    visitors: common.VisitorsColumn = None,
+    conversions: common.ConversionsColumn = None,
+    value: common.ValueColumn = None,
+    unit: common.UnitColumn = None,
+    time: common.TimeColumn = None,
+    cumulative: common.Cumulative = None,
+    blank: common.Blank = None,
+    decimal: common.Decimal = None,
+    rate: common.Rate = None,
+    sheet: common.Sheet = None,
+    rng: common.Rng = 0,
+    workers: common.Workers = None,
+    as_json: common.Json = False,
+) -> None:
+    """Run one statistical test, and say what its result means."""
+    flags = dict(locals())
+    from bestarm import stats
+    from bestarm.reporting.describe.stats import Explained
+
+    name = check_choice(name, "The test", _TESTS)
+    keywords = {flag: flags[flag] for flag in _APPLIES if flags[flag]}
+    if misplaced := [flag for flag in keywords if name not in _APPLIES[flag]]:
+        raise InputError(f"--{misplaced[0]} does not apply to the {name} test. Drop it.")
+    keywords |= {"rng": rng, "workers": workers} | (
+        {} if n_resamples is None else {"n_resamples": n_resamples}
+    )
+    if expected:
+        keywords["expected"] = common.typed_list(expected)
+    level = as_fraction(alpha, "--alpha")
+    if name in ("fisher", "bootstrap"):
+        keywords["confidence_level"] = 1 - level
+
+    given: Any = common.typed_lists(data)
+    notes: tuple[str, ...] = ()
+    if given is None:
+        from bestarm.reading import raw
+
+        source, options = common.source_of(data), common.reading_options(flags)
+        given, notes = (
+            raw.read_counts(source, options)
+            if name in _TESTS[:2]
+            else raw.read_groups(source, options, paired)
+        )
+    run: Any = dict(
+        zip(
+            _TESTS,
+            (stats.chi_square, stats.fisher_exact, stats.permutation_test, stats.bootstrap),
+            strict=True,
+        )
+    )
+    common.show(Explained(run[name](given, **keywords), level, notes), as_json)

@@ -1,0 +1,120 @@
+"""What resampling tests share: blocks of draws, repeated values, statistics and p-values."""
+
+import inspect
+import math
+import statistics
+from collections.abc import Callable
+from functools import partial
+from itertools import pairwise
+from typing import Any, NamedTuple, SupportsInt, TypeAlias
+
+import numpy as np
+
+from bestarm.arrays import Floats, Seed
+from bestarm.errors import InputError, check_choice, check_whole
+from bestarm.parallel import run_jobs
+from bestarm.stats.inputs import as_generator
+
+Statistic: TypeAlias = str | Callable[..., Any] | None
+MAX_RESAMPLES = 10**8
+_BLOCK_STEPS = 20_000_000  # a few hundredths of a second, so that Ctrl-C is heard
+_THREADED_STEPS = 3_000_000
+_COMMON = 100  # drawing how often a value comes costs about as much as this many single draws
+_NAMED: dict[Any, str] = {
+    None: "mean",
+    np.mean: "mean",
+    statistics.mean: "mean",
+    np.median: "median",
+    statistics.median: "median",
+}
+
+
+def check_resamples(n_resamples: Any) -> int:
+    return check_whole(n_resamples, "n_resamples", 1, MAX_RESAMPLES)
+
+
+def in_blocks(
+    draw: Callable[[int, "np.random.Generator"], Floats],
+    count: int,
+    steps_each: float,
+    rng: Seed,
+    workers: int | None,
+    most: int = 32_768,
+) -> Floats:
+    """Join `draw(size, rng)` over blocks. Their sizes and seeds do not depend on `workers`."""
+    generator = as_generator(rng)
+    if count * steps_each < _THREADED_STEPS and count <= most:
+        return draw(count, generator)
+    blocks = min(2 * math.ceil(max(count * steps_each / _BLOCK_STEPS, count / most) / 2), count)
+    entropy = generator.integers(2**63, size=2).tolist()
+
+    def block(at: int, size: int) -> Floats:
+        return draw(size, np.random.default_rng([*entropy, at]))
+
+    cuts = [count * at // blocks for at in range(blocks + 1)]
+    jobs = [partial(block, at, end - start) for at, (start, end) in enumerate(pairwise(cuts))]
+    return np.concatenate(list(run_jobs(jobs, workers, progress="Resampling")))
+
+
+def kernel_seed(rng: "np.random.Generator") -> np.uint64:
+    return np.uint64(rng.bit_generator.random_raw())
+
+
+class Repeats(NamedTuple):
+    """Values so common that it pays to draw their counts, and the rest."""
+
+    values: Floats
+    counts: Floats
+    rest: Floats
+
+    @classmethod
+    def of(cls, values: Floats) -> "Repeats":
+        if values.size < _COMMON:
+            return cls(values[:0], values[:0], values)
+        distinct, counts = np.unique(values, return_counts=True)
+        common = (counts >= _COMMON) | (distinct.size <= 2)
+        return cls(
+            distinct[common],
+            counts[common].astype(float),
+            distinct[~common].repeat(counts[~common]),
+        )
+
+    @property
+    def steps(self) -> int:
+        return self.rest.size + _COMMON * self.values.size
+
+
+def resolve(statistic: Statistic) -> str | Callable[..., Any]:
+    """Return "mean" or "median" for what has a fast route, else the function itself."""
+    if statistic is None or callable(statistic):
+        return next((name for known, name in _NAMED.items() if known is statistic), statistic or "")
+    choice = check_choice(statistic, "statistic", ("mean", "proportion", "median"))
+    return "median" if choice == "median" else "mean"
+
+
+def takes_one_sample(function: Callable[..., Any]) -> bool:
+    try:
+        parameters = inspect.signature(function).parameters.values()
+    except ValueError:  # built in, such as max
+        return True
+    positional = [p for p in parameters if p.kind not in (p.KEYWORD_ONLY, p.VAR_KEYWORD)]
+    needed = [p for p in positional if p.default is p.empty]
+    return len(needed) == 1 and needed[0].kind != needed[0].VAR_POSITIONAL
+
+
+def evaluate(function: Callable[..., Any], *samples: Floats) -> float:
+    value = function(*samples)
+    try:
+        if math.isnan(value := float(value)):
+            raise TypeError
+    except (TypeError, ValueError):
+        raise InputError(
+            f"The statistic gave {value!r}. It must give one number, for any resample."
+        ) from None
+    return value
+
+
+def simulated_pvalue(extreme: SupportsInt, resamples: int) -> tuple[float, float]:
+    """Return the p-value and its standard error. The observed data counts too, so p is never 0."""
+    p = (int(extreme) + 1) / (resamples + 1)
+    return p, math.sqrt(p * (1 - p) / resamples)
