@@ -21,7 +21,7 @@ lint: $(VENV)/.lint
 	$(BIN)/lint-imports
 
 bench: $(VENV)/.bench
-	for name in analyze stats bandits policies; do $(BIN)/python benchmarks/$$name.py || exit; done
+	for name in analyze stats planning bandits policies; do $(BIN)/python benchmarks/$$name.py || exit; done
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "bestarm needs Python 3.11 or later: make PYTHON=python3.11")'

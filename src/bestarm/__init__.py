@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from bestarm.analysis import Analysis, analyze, analyze_each
     from bestarm.bandit import Bandit
     from bestarm.errors import InputError
+    from bestarm.planning import plan, power
     from bestarm.simulation import Environment, simulate
     from bestarm.tally import Tally
 
@@ -20,7 +21,9 @@ __all__ = [
     "Tally",
     "analyze",
     "analyze_each",
+    "plan",
     "policies",
+    "power",
     "simulate",
     "stats",
 ]
@@ -33,6 +36,8 @@ _HOMES = {
     "analyze": "analysis",
     "analyze_each": "analysis",
     "stats": "stats",
+    "plan": "planning",
+    "power": "planning",
     "Bandit": "bandit",
     "Environment": "simulation",
     "policies": "policies",

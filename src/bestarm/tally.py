@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
@@ -173,6 +174,19 @@ class Tally:
         gaps = divide(self.total, self.visitors) - self.grand_mean[..., None]
         squares = (self.squares + self.visitors * gaps**2).sum(axis=(-2, -1))
         return divide(squares, self.arm_visitors.sum(axis=-1))[..., None]
+
+    @property
+    def daily_visitors(self) -> float | None:
+        """Visitors a day over all arms, if the periods are dates."""
+        try:
+            first, last = (datetime.fromisoformat(self.periods[at]) for at in (0, -1))
+        except ValueError:
+            return None
+        if (days := (last - first) / timedelta(days=1)) <= 0:
+            return None
+        step = days / (len(self.periods) - 1)
+        last_period = 1 if 1 < step < 7 else step  # days with gaps, or hours, weeks or months
+        return float(self.visitors.sum()) / (days + last_period)
 
     def faded(self, half_life: float | None) -> "Tally":
         """Halve the weight of a period for every `half_life` visitors who came after it."""

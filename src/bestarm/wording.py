@@ -41,8 +41,13 @@ def number(value: float, digits: int = 4) -> str:
     return f"{value:,.{decimals(value, digits)}f}"
 
 
+def rounded(count: float) -> str:
+    """Write a rough count with two significant digits."""
+    return f"{float(f'{count:.2g}'):,.0f}"
+
+
 def percent(fraction: float, digits: int = 2, *, signed: bool = False) -> str:
-    places = min(decimals(100 * fraction, digits), 4)
+    places = min(decimals(float(f"{100 * fraction:.{digits}g}"), digits), 4)
     return f"{100 * fraction:{'+' if signed else ''},.{places}f}%"
 
 

@@ -11,6 +11,7 @@ from bestarm.analysis import checks, rules
 from bestarm.analysis.beliefs import rank_arms
 from bestarm.analysis.classical import ClassicalTests
 from bestarm.analysis.comparison import Comparer, Gap
+from bestarm.analysis.outlook import still_needed
 from bestarm.analysis.results import Analysis, Arm, Check, Rule, Status, Verdict
 from bestarm.analysis.sentences import Findings, verdict_text
 from bestarm.analysis.settings import Settings
@@ -145,9 +146,10 @@ class _Case:
         )
         won = status == "winner"
         safe = won and rules.sequential(self.evidence, control, self.retired).winner == leader
+        needed = still_needed(tally, self.settings, self.rule) if status == "undecided" else None
         found = Findings(
             tally, self.settings, status, self.rule, standing, control, leader, rival, gap,
-            self.moved, safe, self.reading.units, self.split_failed, self.next_split,
+            self.moved, safe, self.reading.units, self.split_failed, self.next_split, needed,
         )  # fmt: skip
         return Verdict(
             status,
@@ -157,6 +159,7 @@ class _Case:
             self.rule,
             safe,
             _lasting_lift(tally, leader, rival) if won else None,
+            needed,
             verdict_text(found),
         )
 

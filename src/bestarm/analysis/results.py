@@ -15,6 +15,15 @@ Interval = tuple[float, float]
 
 
 @dataclass(frozen=True)
+class StillNeeded(Result):
+    """Roughly what more it takes to find this lift 80% of the time, if it is real."""
+
+    lift: float
+    visitors: int
+    days: int | None
+
+
+@dataclass(frozen=True)
 class Verdict(Result):
     """The decision.
 
@@ -26,6 +35,7 @@ class Verdict(Result):
         rule: "fixed" holds for one look at a finished test, "sequential" for any number.
         safe_to_stop: Whether the sequential rule names the winner too.
         lasting_lift: The winner's lift, less the luck that helped it to lead.
+        still_needed: If undecided, what would settle a lift worth having.
         text: The verdict in plain sentences.
     """
 
@@ -36,6 +46,7 @@ class Verdict(Result):
     rule: Rule
     safe_to_stop: bool
     lasting_lift: float | None
+    still_needed: StillNeeded | None
     text: str
 
 

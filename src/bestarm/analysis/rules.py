@@ -7,7 +7,7 @@ import numpy as np
 from bestarm.analysis.settings import Settings
 from bestarm.arrays import Flags, Floats
 from bestarm.stats import pairwise
-from bestarm.stats.sequential import Evidence, evidence_of
+from bestarm.stats.sequential import Evidence, evidence_of, periods_of
 from bestarm.tally import Tally
 
 
@@ -25,7 +25,7 @@ def pvalues_of(tally: Tally, settings: Settings, moved: bool) -> Floats:
     """Return, at [i, j], the one-sided p-value that arm i is better than arm j."""
     pooled = tally.pooled
     if not tally.is_rate:
-        above = pairwise.value_pvalues(pooled.visitors[0], tally.mean, pooled.squares[0])
+        above = pairwise.value_pvalues(periods_of(pooled).at(0))
     elif moved:
         above = pairwise.moved_rate_pvalues(tally.total, tally.visitors)
     else:

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from bestarm.analysis.comparison import Gap
-from bestarm.analysis.results import Rule, Status
+from bestarm.analysis.results import Rule, Status, StillNeeded
 from bestarm.analysis.rules import Standing
 from bestarm.analysis.settings import Settings
 from bestarm.reading import Units
 from bestarm.reading import vocabulary as v
 from bestarm.tally import Tally
-from bestarm.wording import decimals, level, listing, number, percent, plural, shorten
+from bestarm.wording import decimals, level, listing, number, percent, plural, rounded, shorten
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,7 @@ class Findings:
     units: Units | None
     split_failed: bool
     next_split: dict[str, float] | None
+    needed: StillNeeded | None
 
 
 def verdict_text(found: Findings) -> str:
@@ -148,8 +149,17 @@ class _Writer:
         return [
             f"{opening}: {self._lead()}, {doubt}.",
             f"{allowed[0].upper()}{allowed[1:]}.",
-            self._ship() or f"To settle it, {self._keep_running()}",
+            self._ship() or self._settle(),
         ]
+
+    def _settle(self) -> str:
+        if (needed := self.found.needed) is None:
+            return f"To settle it, {self._keep_running()}"
+        days = f" ({plural(needed.days, 'day')})" if needed.days else ""
+        return (
+            f"A lift of {100 * needed.lift:g}% would take about {rounded(needed.visitors)} more "
+            f"visitors{days} to settle: {self._keep_running()}"
+        )
 
     def _untrusted(self) -> list[str]:
         found, lead = self.found, f"{self._lead()}, but"

@@ -10,6 +10,7 @@ import typer
 
 from bestarm import __version__
 from bestarm.cli.analyze import analyze
+from bestarm.cli.plan import plan
 from bestarm.cli.simulate import simulate
 from bestarm.cli.test import test
 from bestarm.errors import InputError
@@ -25,6 +26,7 @@ app = typer.Typer(
 app.command()(analyze)
 # A list of numbers may begin with a minus sign, which would otherwise read as a flag.
 app.command(no_args_is_help=True, context_settings={"ignore_unknown_options": True})(test)
+app.command(no_args_is_help=True)(plan)
 app.command(no_args_is_help=True)(simulate)
 
 

@@ -12,7 +12,11 @@ __all__ = ["Options", "Reading", "Units", "read", "read_each"]
 
 def read(source: Any, options: Options) -> Reading:
     if tally := source if isinstance(source, Tally) else tally_of_pairs(source):
-        if given := [name for name, value in vars(options).items() if value not in (None, False)]:
+        if given := [
+            name
+            for name, value in vars(options).items()
+            if value not in (None, False) and name not in ("is_past", "keep_values")
+        ]:
             raise InputError(f"--{given[0]} is for files and frames, not for counts. Drop it.")
         return Reading(tally)
     (found,) = read_each(source, options).values()

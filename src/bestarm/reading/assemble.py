@@ -119,7 +119,7 @@ class Assembler:
             notes.append(f"Left out {listing(unseen)}, with no visitors.")
         if len(codes) > MAX_ARMS:
             raise too_many_arms(self.layout.arm, len(codes))
-        if len(codes) < 2:
+        if len(codes) < (1 if self.options.is_past else 2):
             found = f"only one arm, {names[next(iter(codes))]}" if codes else "no arm with visitors"
             raise InputError(
                 f"The column {self.layout.arm} has {found}; a test needs at least two. "

@@ -23,6 +23,7 @@ class Options:
     decimal: str | None = None
     rate: str | None = None
     sheet: str | None = None
+    is_past: bool = False  # data from before a test, which need have no arms
     keep_values: bool = False  # bring back each visitor's value, for resampling
 
     def __post_init__(self) -> None:

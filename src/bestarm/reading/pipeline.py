@@ -1,8 +1,10 @@
 """The steps from a source to its tests' tallies."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
+import narwhals as nw
 import numpy as np
 import polars as pl
 from narwhals.exceptions import NarwhalsError
@@ -16,11 +18,12 @@ from bestarm.reading.layout import Layout, find_layout
 from bestarm.reading.options import Options, Reading
 from bestarm.reading.reshape import with_arm_column
 from bestarm.reading.rows import Rows, rows_of
-from bestarm.reading.table import ROW, Table, text_of
-from bestarm.reading.vocabulary import is_total
+from bestarm.reading.table import ROW, Column, Table, text_of
+from bestarm.reading.vocabulary import ARM, TEST, is_total, means
 from bestarm.wording import listing, plural, shorten
 
 _ENGINE_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException, NarwhalsError)
+_EVERYONE = "(no column)"
 Tests = dict[str, Reading | InputError]
 
 
@@ -44,6 +47,8 @@ def _choose(tables: list[Table], options: Options) -> tuple[Table, Layout]:
     usable, errors = [], []
     for table in tables:
         try:
+            if options.is_past and options.arm is None:
+                table, options = _with_known_arm(table, options)
             if options.arm is None and not (options.visitors or options.unit or options.value):
                 table = with_arm_column(table)
             usable.append((table, find_layout(table, options)))
@@ -55,6 +60,16 @@ def _choose(tables: list[Table], options: Options) -> tuple[Table, Layout]:
     if not usable:
         raise max(errors, key=lambda pair: pair[0])[1]
     return usable[0]
+
+
+def _with_known_arm(table: Table, options: Options) -> tuple[Table, Options]:
+    """Past data is one arm, unless a column plainly names several."""
+    if any(means(name, ARM, TEST) for name in table.columns):
+        return table, options
+    everyone = Column(_EVERYONE, ["all"] * table.sampled)
+    frame = table.frame.with_columns(nw.lit("all").alias(_EVERYONE))
+    table = replace(table, frame=frame, typed=None, columns={**table.columns, _EVERYONE: everyone})
+    return table, replace(options, arm=_EVERYONE)
 
 
 def _read(table: Table, layout: Layout, options: Options) -> Tests:

@@ -46,7 +46,7 @@ def read_groups(
             return {c.name: values for c, values in zip(numbers, whole.T, strict=True)}, tuple(
                 notes
             )
-    reading = read(source, replace(options, keep_values=not tally_of_pairs(source)))
+    reading = read(source, replace(options, keep_values=True))
     return values_of(reading), reading.notes
 
 

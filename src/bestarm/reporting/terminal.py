@@ -58,9 +58,9 @@ def _grid(grid: Grid) -> str:
     for at in grid.optional:
         if excess() > sum(max(widths[name] - 2 * _SHORTEST_NAME, 0) for name in grid.left):
             del widths[at]
-    while (
-        excess() > 0 and widths[widest := max(grid.left, key=widths.__getitem__)] > _SHORTEST_NAME
-    ):
+    while excess() > 0 and grid.left:
+        if widths[widest := max(grid.left, key=widths.__getitem__)] <= _SHORTEST_NAME:
+            break
         widths[widest] -= 1
     for at in widths:
         if isinstance(columns[at][0], Axis):

@@ -8,13 +8,12 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from bestarm.arrays import Floats, Ints, Seed, divide
+from bestarm.arrays import Floats, Seed, divide
 from bestarm.errors import InputError, check_choice, check_number
 from bestarm.result import UNLISTED, Result
 from bestarm.stats import resampling
-from bestarm.stats.fisher.two_by_two import NEGLIGIBLE, reach
 from bestarm.stats.inputs import as_samples
-from bestarm.stats.resampling import Repeats, Statistic, in_blocks, kernel_seed
+from bestarm.stats.resampling import Repeats, Statistic, in_blocks
 
 _JACKKNIFE_PARTS = 1000
 
@@ -165,38 +164,8 @@ def _built_in(groups: list[Floats], measure: str) -> _Plan:
     )
 
 
-def resampled_totals(repeats: Repeats, size: int, count: int, rng: "np.random.Generator") -> Floats:
-    """Sum `size` draws with replacement, `count` times."""
-    left, pool = np.full(count, size), repeats.counts.sum() + repeats.rest.size
-    sums = np.zeros(count)
-    for value, times in zip(repeats.values, repeats.counts, strict=True):
-        drawn = _binomial(left, times / pool, rng) if times < pool else left
-        sums += value * drawn
-        left, pool = left - drawn, pool - times
-    if repeats.rest.size:
-        from bestarm.stats.resampling_kernels import resampled_sums
-
-        sums += resampled_sums(repeats.rest, left, kernel_seed(rng))
-    return sums
-
-
-def _binomial(trials: Ints, chance: float, rng: "np.random.Generator") -> Ints:
-    """Where all have as many trials, it is quicker to draw how often each outcome comes."""
-    n = int(trials[0])
-    far, mode = reach(n * chance * (1 - chance), NEGLIGIBLE), int(n * chance)
-    if 2 * far > trials.size or (trials != n).any():
-        return rng.binomial(trials, chance)
-    outcomes = np.arange(max(mode - far, 0), min(mode + far, n) + 1)
-    logs = np.append(0, np.log((n - outcomes[:-1]) / outcomes[1:] * chance / (1 - chance)).cumsum())
-    weights = np.exp(logs - logs.max())
-    drawn = outcomes.repeat(rng.multinomial(trials.size, weights / weights.sum()))
-    rng.shuffle(drawn)
-    return drawn
-
-
 def _means(repeats: Repeats, count: int, rng: "np.random.Generator") -> Floats:
-    size = int(repeats.counts.sum()) + repeats.rest.size
-    return resampled_totals(repeats, size, count, rng) / size
+    return repeats.resampled(round(repeats.size), count, rng)[0] / repeats.size
 
 
 def _medians(ordered: Floats, count: int, rng: "np.random.Generator") -> Floats:
@@ -205,8 +174,7 @@ def _medians(ordered: Floats, count: int, rng: "np.random.Generator") -> Floats:
     lower = rng.beta(rank, size + 1 - rank, count)
     upper = lower if size % 2 else 1 - (1 - lower) * rng.random(count) ** (1 / (size - rank))
     ranks = (size * np.stack([lower, upper])).astype(np.int64)
-    medians: Floats = ordered.take(ranks, mode="clip").mean(axis=0)
-    return medians
+    return np.asarray(ordered.take(ranks, mode="clip").mean(axis=0))
 
 
 def _medians_less_one(ordered: Floats) -> Floats:

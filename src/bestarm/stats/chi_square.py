@@ -11,7 +11,7 @@ from bestarm.arrays import Floats, Seed, divide
 from bestarm.errors import InputError, check_choice
 from bestarm.result import UNLISTED, Result
 from bestarm.stats import random_tables
-from bestarm.stats.fisher.two_by_two import log_weights
+from bestarm.stats.hypergeometric import log_weights
 from bestarm.stats.inputs import Labels, as_numbers, as_table, without_empty
 from bestarm.stats.resampling import check_resamples, in_blocks, simulated_pvalue
 

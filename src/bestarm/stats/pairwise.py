@@ -6,7 +6,8 @@ import numpy as np
 from scipy.special import ndtr, stdtr
 
 from bestarm.arrays import Flags, Floats, divide, pairs
-from bestarm.stats.fisher.two_by_two import tails
+from bestarm.stats.bets import Moments
+from bestarm.stats.hypergeometric import tails
 from bestarm.stats.means import cautious_error
 
 FEW = 10
@@ -47,11 +48,15 @@ def moved_rate_pvalues(conversions: Floats, visitors: Floats) -> Floats:
     return np.where(weighted == 0, 1, ndtr(-divide(weighted, np.sqrt(weight))))
 
 
-def value_pvalues(visitors: Floats, mean: Floats, squares: Floats) -> Floats:
-    (n_i, n_j), (mean_i, mean_j), (q_i, q_j) = pairs(visitors), pairs(mean), pairs(squares)
-    error, dof = cautious_error(n_i, q_i, n_j, q_j)
-    undefined = (error == 0) | np.eye(visitors.shape[-1], dtype=bool)
-    return np.where(undefined, 1, stdtr(dof, divide(mean_j - mean_i, error)))
+def value_pvalues(arms: Moments) -> Floats:
+    pvalues = value_pvalues_against(arms.at(np.s_[:, None]), arms.at(np.s_[None, :]))
+    np.fill_diagonal(pvalues, 1)
+    return pvalues
+
+
+def value_pvalues_against(i: Moments, j: Moments) -> Floats:
+    error, dof = cautious_error(i.visitors, i.squares, j.visitors, j.squares)
+    return np.where(error == 0, 1, stdtr(dof, divide(j.mean - i.mean, error)))
 
 
 def holm(pvalues: Floats) -> Floats:

@@ -4,15 +4,17 @@ import inspect
 import math
 import statistics
 from collections.abc import Callable
+from concurrent.futures import Executor
 from functools import partial
 from itertools import pairwise
 from typing import Any, NamedTuple, SupportsInt, TypeAlias
 
 import numpy as np
 
-from bestarm.arrays import Floats, Seed
+from bestarm.arrays import Floats, Ints, Seed
 from bestarm.errors import InputError, check_choice, check_whole
 from bestarm.parallel import run_jobs
+from bestarm.stats.hypergeometric import NEGLIGIBLE, reach
 from bestarm.stats.inputs import as_generator
 
 Statistic: TypeAlias = str | Callable[..., Any] | None
@@ -40,6 +42,7 @@ def in_blocks(
     rng: Seed,
     workers: int | None,
     most: int = 32_768,
+    executor: Executor | None = None,
 ) -> Floats:
     """Join `draw(size, rng)` over blocks. Their sizes and seeds do not depend on `workers`."""
     generator = as_generator(rng)
@@ -48,12 +51,12 @@ def in_blocks(
     blocks = min(2 * math.ceil(max(count * steps_each / _BLOCK_STEPS, count / most) / 2), count)
     entropy = generator.integers(2**63, size=2).tolist()
 
-    def block(at: int, size: int) -> Floats:
-        return draw(size, np.random.default_rng([*entropy, at]))
-
     cuts = [count * at // blocks for at in range(blocks + 1)]
-    jobs = [partial(block, at, end - start) for at, (start, end) in enumerate(pairwise(cuts))]
-    return np.concatenate(list(run_jobs(jobs, workers, progress="Resampling")))
+    jobs = [
+        partial(draw, end - start, np.random.default_rng([*entropy, at]))
+        for at, (start, end) in enumerate(pairwise(cuts))
+    ]
+    return np.concatenate(list(run_jobs(jobs, workers, executor, "Resampling")))
 
 
 def kernel_seed(rng: "np.random.Generator") -> np.uint64:
@@ -82,6 +85,39 @@ class Repeats(NamedTuple):
     @property
     def steps(self) -> int:
         return self.rest.size + _COMMON * self.values.size
+
+    @property
+    def size(self) -> float:
+        return float(self.counts.sum()) + self.rest.size
+
+    def resampled(self, size: int, count: int, rng: "np.random.Generator") -> tuple[Floats, Floats]:
+        """Sum `size` draws with replacement, and their squares, `count` times."""
+        left, sums = np.full(count, size), np.zeros((2, count))
+        pools = self.counts[::-1].cumsum()[::-1] + self.rest.size
+        for value, times, pool in zip(self.values, self.counts, pools, strict=True):
+            drawn = _binomial(left, times / pool, rng) if times < pool else left
+            if value:
+                sums += np.multiply.outer((value, value * value), drawn)
+            left = left - drawn
+        if self.rest.size:
+            from bestarm.stats.resampling_kernels import resampled_sums
+
+            sums += resampled_sums(self.rest, left, kernel_seed(rng))
+        return sums[0], sums[1]
+
+
+def _binomial(trials: Ints, chance: float, rng: "np.random.Generator") -> Ints:
+    """Where all have as many trials, it is quicker to draw how often each outcome comes."""
+    n = int(trials[0])
+    far, mode = reach(n * chance * (1 - chance), NEGLIGIBLE), int(n * chance)
+    if 2 * far > trials.size or (trials != n).any():
+        return rng.binomial(trials, chance)
+    outcomes = np.arange(max(mode - far, 0), min(mode + far, n) + 1)
+    logs = np.append(0, np.log((n - outcomes[:-1]) / outcomes[1:] * chance / (1 - chance)).cumsum())
+    weights = np.exp(logs - logs.max())
+    drawn = outcomes.repeat(rng.multinomial(trials.size, weights / weights.sum()))
+    rng.shuffle(drawn)
+    return drawn
 
 
 def resolve(statistic: Statistic) -> str | Callable[..., Any]:

@@ -129,31 +129,64 @@ def flipped_sums(values: Floats, resamples: int, seed: Any) -> Floats:
     return sums
 
 
-@kernel
+@partial(kernel, fastmath={"reassoc", "contract"})
 def resampled_sums(values: Floats, sizes: Ints, seed: Any) -> Floats:
-    """For each of `sizes`, sum so many draws with replacement."""
-    sums, picks = np.empty(len(sizes)), np.empty(2048, np.uint32)
+    """For each of `sizes`, sum so many draws with replacement, and their squares."""
+    sums, picks, drawn = np.zeros((2, len(sizes))), np.empty(2048, np.uint32), np.empty(2048)
     half, used, batch = len(picks) // 2, len(picks), 0
     for row in range(len(sizes)):
-        wanted, a, b, c, d = sizes[row], 0.0, 0.0, 0.0, 0.0
+        wanted = sizes[row]
         while wanted:
-            if used == len(picks):  # filled in a loop of its own, which vectorizes
+            if used == len(picks):  # each step has a loop of its own, so that it vectorizes
                 for at in range(half):
                     bits = random_bits(seed, batch * half + at)
-                    picks[at], picks[u64(half + at)] = (
-                        below(bits, len(values)),
-                        below(bits << u64(32), len(values)),
-                    )
+                    picks[at] = below(bits, len(values))
+                    picks[u64(half + at)] = below(bits << u64(32), len(values))
+                for at in range(len(picks)):
+                    drawn[at] = values[picks[at]]
                 used, batch = 0, batch + 1
-            count = min(wanted, len(picks) - used)
-            fours = used + count // 4 * 4
-            for at in range(used, fours, 4):
-                a += values[picks[u64(at)]]
-                b += values[picks[u64(at + 1)]]
-                c += values[picks[u64(at + 2)]]
-                d += values[picks[u64(at + 3)]]
-            for at in range(fours, used + count):
-                a += values[picks[u64(at)]]
+            count, total, squares = min(wanted, len(picks) - used), 0.0, 0.0
+            for at in range(count):
+                value = drawn[u64(used + at)]
+                total += value
+                squares += value * value
+            sums[0, row] += total
+            sums[1, row] += squares
             used, wanted = used + count, wanted - count
-        sums[row] = (a + b) + (c + d)
     return sums
+
+
+@kernel
+def permutation_pvalues(
+    box_a: Floats, box_b: Floats, size: int, count: int, shuffles: int, level: float, seed: Any
+) -> Floats:
+    """Draw `count` pairs of samples, and give the two tails of each one's permutation test.
+
+    Zeros add nothing to a sum, so only other values are dealt. Shuffling stops once it is clear
+    on which side of `level` the tails fall.
+    """
+    pvalues, values, drawn = np.empty((count, 2)), np.empty(2 * size + 1), 0
+    for row in range(count):
+        kept, observed, scale = 0, 0.0, 0.0
+        for at in range(2 * size):
+            box = box_a if at < size else box_b
+            values[kept] = value = box[below(random_bits(seed, drawn + at), len(box))]
+            observed += value * (at >= size)
+            scale += abs(value)
+            kept += value != 0
+        drawn += 2 * size
+        less = greater = 1
+        for done in range(1, shuffles + 1):
+            places, total = u64(size), 0.0
+            for at in range(kept):
+                taken = below(random_bits(seed, drawn + at), 2 * size - at) < places
+                places -= u64(taken)
+                total += values[at] * taken
+            drawn += kept
+            less += total <= observed + 1e-12 * scale
+            greater += total >= observed - 1e-12 * scale
+            due = level * (done + 1)
+            if done % 16 == 0 and abs(min(less, greater) - 1 - due) > 3.3 * np.sqrt(due) + 1:
+                break
+        pvalues[row, 0], pvalues[row, 1] = less / (done + 1), greater / (done + 1)
+    return pvalues

@@ -13,8 +13,8 @@ from scipy.special import chdtrc, rel_entr
 from bestarm.arrays import Floats, Seed
 from bestarm.errors import InputError, check_choice, check_number
 from bestarm.result import UNLISTED, Result, plain
-from bestarm.stats import random_tables
-from bestarm.stats.fisher import r_by_c, two_by_k, two_by_two
+from bestarm.stats import hypergeometric, random_tables
+from bestarm.stats.fisher import r_by_c, two_by_k
 from bestarm.stats.fisher.odds_ratio import odds_ratio
 from bestarm.stats.inputs import ALTERNATIVES, Table, as_table, without_empty
 from bestarm.stats.intervals import Estimate
@@ -137,7 +137,7 @@ def fisher_exact(
         )
         found = _simulated(counts, draws, alternative, rng, workers)
     elif alternative != "two-sided":
-        found = PValue(two_by_two.tails(*counts.ravel().tolist())[alternative == "greater"])
+        found = PValue(hypergeometric.tails(*counts.ravel().tolist())[alternative == "greater"])
     else:
         found = two_sided(counts, math.inf if method == "exact" else 1.0, rng, workers)
     return FisherResult(*found, read, alternative, confidence_level)
@@ -151,7 +151,7 @@ def two_sided(
     if min(counts.shape) < 2:
         return PValue(1.0)
     if counts.shape == (2, 2):
-        return PValue(two_by_two.two_sided(*counts.ravel().tolist()))
+        return PValue(hypergeometric.two_sided(*counts.ravel().tolist()))
     counts, insists = counts if counts.shape[0] <= counts.shape[1] else counts.T, math.isinf(effort)
     budget = np.array([_NETWORK_STEPS * effort, _INSISTED_ROWS if insists else 8e6, 0])
     run = _interruptible if insists else lambda work, _: work()
@@ -169,7 +169,7 @@ def two_sided(
     # No table counts for more than the observed one, which settles a p-value too small to simulate.
     lowest = r_by_c.log_probability(counts)
     highest = lowest + r_by_c.log_table_count(counts)
-    if highest < -two_by_two.UNDERFLOW:
+    if highest < -hypergeometric.UNDERFLOW:
         return PValue(0.0)
     if insists:
         raise InputError(

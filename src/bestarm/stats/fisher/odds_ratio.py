@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from bestarm.arrays import Floats
-from bestarm.stats.fisher.two_by_two import reach
+from bestarm.stats.hypergeometric import reach
 from bestarm.stats.intervals import Estimate
 
 

@@ -7,7 +7,7 @@ from scipy.special import gammaln
 
 from bestarm.arrays import Floats
 from bestarm.stats.fisher.two_by_k import SMALL_P, TAIL_DEPTH
-from bestarm.stats.fisher.two_by_two import TIE
+from bestarm.stats.hypergeometric import TIE
 from bestarm.stats.random_tables import log_factorials
 
 _MOST_FLOORS = 3_000_000

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import chdtrc, rel_entr
 
 from bestarm.arrays import Floats, Ints
-from bestarm.stats.fisher.two_by_two import NEGLIGIBLE, TIE, reach
+from bestarm.stats.hypergeometric import NEGLIGIBLE, TIE, reach
 
 TAIL_DEPTH = 27.0  # tables this much costlier than the observed one add under 1e-9 of p
 SMALL_P = 1e-5

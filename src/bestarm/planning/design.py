@@ -1,0 +1,122 @@
+"""A test's design, and the power of the verdict that it will get."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+from scipy.special import ndtri
+
+from bestarm.arrays import Floats
+from bestarm.planning.boxes import Box
+from bestarm.stats import power as formulas
+from bestarm.stats.pairwise import value_pvalues_against
+from bestarm.stats.resampling import in_blocks
+
+Method = Literal["formula", "exact", "simulated"]
+MOST_PER_ARM = 1e15
+_ALLOWED_ERROR = 0.0075  # in power, before the formula gives way
+_EXACT_VARIANCE = 2500  # of the smallest arm's count; above it the formula is within that error
+_SAFE_SKEW = 0.05  # of the smallest arm's mean, likewise
+_SAFE_SIZE = 40
+
+
+@dataclass(frozen=True)
+class Design:
+    """One variant, the smallest, is at `target`; every other arm is at `baseline`."""
+
+    baseline: float
+    target: float
+    per_arm: float  # on average
+    alpha: float
+    sides: int
+    shares: Floats  # the control's first
+    sd: float | None = None
+    box: Box | None = None
+    seed: int = 0
+
+    @property
+    def sizes(self) -> Floats:
+        return np.maximum(np.ceil(self.per_arm * self.shares.size * self.shares - 1e-6), 2)
+
+    @property
+    def _better_first(self) -> Floats:
+        at = 1 + int(self.shares[1:].argmin())
+        return np.append(self.sizes[at], np.delete(self.sizes, at))
+
+    def power(self, method: Method) -> float:
+        sizes, level = self._better_first, self.alpha / self.sides
+        if self.sd is None:
+            formula = formulas.exact_rate_power if method == "exact" else formulas.rate_power
+            return formula(self.baseline, self.target, sizes, level)
+        if method == "simulated":
+            return self._simulated_power(sizes, level)
+        own_sd = self.sd * (self.target / self.baseline if self.box and self.box.scales else 1)
+        return formulas.mean_power(self.target - self.baseline, self.sd, own_sd, sizes, level)
+
+    def best_method(self) -> Method:
+        """Keep the formula unless the real rule's power is known to differ from it."""
+        smallest, rates = self.sizes.min(), (self.baseline, self.target)
+        if self.sd is None:
+            variances = [rate * (1 - rate) for rate in rates]
+            affordable = self.sizes.max() * max(variances) < 400 * _EXACT_VARIANCE
+            doubtful = smallest * min(variances) < _EXACT_VARIANCE and affordable
+        elif self.box is None:
+            doubtful = smallest < _SAFE_SIZE and (
+                self.sizes.size > 2 or np.ptp(self.sizes) > 0 or smallest < 10
+            )
+        else:
+            doubtful = smallest < _SAFE_SIZE or abs(self.box.moment(3)) > _SAFE_SKEW * math.sqrt(
+                smallest
+            )
+        method: Method = "exact" if self.sd is None else "simulated"
+        return (
+            method
+            if doubtful and abs(self.power(method) - self.power("formula")) > _ALLOWED_ERROR
+            else "formula"
+        )
+
+    def solved(
+        self, unknown: str, power: float, method: Method, lower: bool = False
+    ) -> "Design | None":
+        """Set `per_arm`, `target` or `alpha` so that the power is reached; None if it cannot be."""
+        sign = -1 if lower else 1
+        room = (self.baseline if lower else 1 - self.baseline) if self.sd is None else math.inf
+        room = min(room, self.baseline) if lower and self.box and self.box.scales else room
+        highest = {
+            "per_arm": MOST_PER_ARM,
+            "target": min(room * (1 - 1e-9), 1e9 * (self.sd or 1)),
+            "alpha": 0.5,
+        }
+
+        def with_value(value: float) -> Design:
+            changed = {unknown: self.baseline + sign * value if unknown == "target" else value}
+            return replace(self, **changed)  # type: ignore[arg-type]
+
+        guess = abs(self.target - self.baseline) if unknown == "target" else getattr(self, unknown)
+        found = formulas.least(
+            lambda value: with_value(value).power(method),
+            power,
+            guess,
+            2 if unknown == "per_arm" else 1e-100,
+            highest[unknown],
+            {"formula": 1e-10, "exact": 1e-3, "simulated": 0.01}[method],
+            whole=unknown == "per_arm",
+        )
+        return None if found is None else with_value(found)
+
+    def _simulated_power(self, sizes: Floats, level: float) -> float:
+        normal = self.baseline + (self.sd or 0) * ndtri((np.arange(20_000) + 0.5) / 20_000)
+        box = self.box or Box(self.baseline, normal)
+        better = box.moved_to(self.target, scale=self.box is not None and box.scales)
+        sign, steps = math.copysign(1, self.target - self.baseline), sum(map(box.steps, sizes))
+
+        def draw(count: int, rng: "np.random.Generator") -> Floats:
+            own, wins = better.summaries(int(sizes[0]), count, rng), np.ones(count)
+            for size in sizes[1:]:
+                other = box.summaries(int(size), count, rng)
+                wins *= value_pvalues_against(*((own, other) if sign > 0 else (other, own))) < level
+            return wins
+
+        runs = int(min(max(4e9 / steps, 6000), 40_000))
+        return float(in_blocks(draw, runs, steps + 200 * sizes.size, self.seed, None).mean())
