@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench pictures
 
 demo: $(VENV)/.base
 	$(BIN)/bestarm analyze examples/data/checkout.csv
@@ -19,6 +19,10 @@ lint: $(VENV)/.lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+pictures: $(VENV)/.test $(VENV)/.mcmc
+	cd docs/img && for script in ../../examples/*.py; do $(abspath $(BIN))/python $$script || exit; done
+	$(BIN)/python tests/test_docs.py
 
 bench: $(VENV)/.bench
 	for name in analyze stats planning bandits policies; do $(BIN)/python benchmarks/$$name.py || exit; done

@@ -30,6 +30,13 @@ with tempfile.TemporaryDirectory() as name:
     process_row("Three lines", small, "pandas and scipy", script, rounds=7)
     cold = run_process(small, NUMBA_CACHE_DIR=str(folder / "empty"))[0]
     row("Three lines, empty kernel cache", cold, "pandas and scipy", run_process(script)[0])
+    (report, _), (plain, _) = best_processes(
+        *(
+            [BESTARM, "analyze", "examples/data/checkout.csv", *more]
+            for more in (["--report", folder / "r.html"], [])
+        )
+    )
+    row("A report of 14 days", report, "four runs of our own without one", 4 * plain)
     for kind, label in (("plain", ""), ("ids", ", unique IDs"), ("repeats", ", 10% repeated IDs")):
         for suffix in ("csv", "parquet"):
             path = folder / f"{kind}.{suffix}"

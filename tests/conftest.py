@@ -1,6 +1,7 @@
 import importlib
 import json
 import os
+import shutil
 from typing import NamedTuple
 
 import pytest
@@ -33,6 +34,31 @@ class Outcome(NamedTuple):
 def needs():
     """Import an optional extra. Without it the test is skipped, except in CI."""
     return importlib.import_module if os.environ.get("CI") else pytest.importorskip
+
+
+@pytest.fixture(scope="session")
+def browser():
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not on the PATH")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture
+def page(browser):
+    """A page at the width of a phone. An error in its console, or a dialog, fails the test."""
+    with browser.new_context(viewport={"width": 375, "height": 700}) as context:
+        page = context.new_page()
+        page.faults = []
+        page.on(
+            "console", lambda message: message.type == "error" and page.faults.append(message.text)
+        )
+        page.on("pageerror", lambda error: page.faults.append(str(error)))
+        page.on("dialog", lambda dialog: (page.faults.append(dialog.message), dialog.dismiss()))
+        yield page
+    assert not page.faults
 
 
 @pytest.fixture

@@ -3,7 +3,9 @@
 import contextlib
 import doctest
 import io
+import os
 import re
+import runpy
 import shlex
 import shutil
 import tempfile
@@ -15,7 +17,7 @@ from bestarm.cli import run
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
-COMMAND = re.compile(r"(```console\n\$ bestarm ([^\n]*)\n).*?```", re.DOTALL)
+COMMAND = re.compile(r"(```console\n\$ (bestarm|python) ([^\n]*)\n).*?```", re.DOTALL)
 
 
 @contextlib.contextmanager
@@ -28,7 +30,10 @@ def scratch_folder():
 def with_current_output(text):
     def rerun(found):
         with contextlib.redirect_stdout(io.StringIO()) as output:
-            assert run(shlex.split(found[2])) == 0
+            if found[2] == "python":
+                runpy.run_path(str(ROOT / found[3]))
+            else:
+                assert run(shlex.split(found[3])) == 0
         return f"{found[1]}{output.getvalue()}```"
 
     with scratch_folder():
@@ -38,7 +43,10 @@ def with_current_output(text):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_examples(page):
     text = page.read_text(encoding="utf-8")
-    assert with_current_output(text) == text
+    current = with_current_output(text)
+    if "needs the extra" in current and not os.environ.get("CI"):
+        pytest.skip("the example ran, but without an extra its output is shorter")
+    assert current == text
     with scratch_folder():
         assert doctest.testfile(str(page), module_relative=False, encoding="utf-8").failed == 0
 

@@ -4,11 +4,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from bestarm import policies, stats
+    from bestarm import charts, policies, stats
     from bestarm.analysis import Analysis, analyze, analyze_each
     from bestarm.bandit import Bandit
     from bestarm.errors import InputError
     from bestarm.planning import plan, power
+    from bestarm.reporting.animation import animate
+    from bestarm.reporting.pages import report
     from bestarm.simulation import Environment, simulate
     from bestarm.tally import Tally
 
@@ -21,9 +23,12 @@ __all__ = [
     "Tally",
     "analyze",
     "analyze_each",
+    "animate",
+    "charts",
     "plan",
     "policies",
     "power",
+    "report",
     "simulate",
     "stats",
 ]
@@ -36,6 +41,9 @@ _HOMES = {
     "analyze": "analysis",
     "analyze_each": "analysis",
     "stats": "stats",
+    "animate": "reporting.animation",
+    "charts": "charts",
+    "report": "reporting.pages",
     "plan": "planning",
     "power": "planning",
     "Bandit": "bandit",

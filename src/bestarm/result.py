@@ -1,4 +1,4 @@
-"""What all results share: a dict, terminal text and a notebook table."""
+"""What all results share: a dict, a data frame, terminal text and a notebook table."""
 
 import math
 from collections.abc import Mapping
@@ -17,6 +17,12 @@ class Result:
         """Return plain data that `json.dumps` accepts. An unbounded number becomes None."""
         data: dict[str, Any] = plain(self)
         return data
+
+    def to_frame(self, backend: str = "polars") -> Any:
+        """Return a tidy data frame, of "polars" or "pandas": a row per arm, policy, cell or size."""
+        from bestarm.reporting.frames import frame_of
+
+        return frame_of(self, backend)
 
     def __str__(self) -> str:
         from bestarm.reporting.terminal import render

@@ -8,6 +8,15 @@ from pathlib import Path
 from bestarm.errors import InputError
 
 
+def check_suffix(path: str | os.PathLike[str], *allowed: str) -> str:
+    """Also keeps a slip of the hand from writing over a data file."""
+    if (suffix := Path(path).suffix.lower()) not in allowed:
+        raise InputError(
+            f"Cannot write {path}: its name must end in {' or '.join(allowed[:-1] or allowed)}."
+        )
+    return suffix
+
+
 def write_atomically(path: str | os.PathLike[str], content: bytes) -> None:
     target = Path(path).expanduser().resolve()
     draft = target.with_name(f".{uuid.uuid4().hex}.tmp")

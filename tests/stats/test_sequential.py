@@ -4,14 +4,16 @@ from twins import at_most, revenue
 
 import bestarm as ba
 from bestarm.stats.bets import Moments
-from bestarm.stats.sequential import Evidence, evidence_of
+from bestarm.stats.sequential import Evidence
 
 VISITORS = np.array([[1000, 1000], [1800, 200], [500, 1500]])
 RUNS = 1500
 
 
 def evidence_by_period(tally_until):
-    return np.exp([evidence_of(tally_until(end)).log_e for end in (1, 2, 3)])
+    return np.exp(
+        [Evidence(2, is_rate=t.is_rate).through(t).log_e for t in map(tally_until, (1, 2, 3))]
+    )
 
 
 def test_reference_figures_for_rates():

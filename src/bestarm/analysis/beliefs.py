@@ -1,12 +1,62 @@
 """Posteriors of the arms. They are shown, and never decide."""
 
+from typing import NamedTuple
+
 import numpy as np
-from scipy.special import ndtri, stdtrit
+from scipy.special import betaincinv, gammaincinv, ndtri, stdtrit
 
 from bestarm.arrays import Floats, divide
 from bestarm.stats.period_model import arm_effects
 from bestarm.stats.ranking import Ranking, rank_betas, rank_gammas, rank_normals
 from bestarm.tally import Tally
+
+_POINTS, _TAIL = 49, 5e-4
+
+
+class Curves(NamedTuple):
+    """Each arm's density, a row per arm, scaled to a peak of 1."""
+
+    values: Floats
+    heights: Floats
+
+
+def curves_of(tally: Tally, moved: bool) -> Curves:
+    """Trace the posteriors that `rank_arms` compares."""
+    if moved:
+        shape, rate, unit, shift = (part[:, None] for part in arm_effects(tally))
+        x = _between(gammaincinv(shape, [_TAIL, 1 - _TAIL]) / shape)
+        return _scaled(
+            x * shape / rate * (unit[0] or 1) - shift, (shape - 1) * np.log(x) - shape * (x - 1)
+        )
+    if tally.is_rate:
+        return beta_curves(1 + tally.arm_total, 1 + tally.arm_visitors - tally.arm_total)
+    (mean, scale), z = normal_posteriors(tally), np.linspace(-3.3, 3.3, _POINTS)
+    return _scaled(mean[:, None] + np.outer(scale, z), np.outer(np.ones_like(scale), -z * z / 2))
+
+
+def beta_curves(a: Floats, b: Floats) -> Curves:
+    a, b = a[:, None], b[:, None]
+    x = _between(betaincinv(a, b, [_TAIL, 1 - _TAIL])).clip(1e-15, 1 - 1e-15)
+    return _scaled(x, np.maximum(a - 1, 0) * np.log(x) + np.maximum(b - 1, 0) * np.log1p(-x))
+
+
+def sample_curves(draws: Floats) -> Curves:
+    """Smooth draws, a column per arm, with a normal kernel."""
+    x = _between(np.quantile(draws, [_TAIL, 1 - _TAIL], axis=0).T)
+    widths = draws.std(axis=0) * len(draws) ** -0.2
+    sums = [
+        np.exp(-(((at[:, None] - own) / h) ** 2) / 2).sum(axis=1)
+        for at, own, h in zip(x, draws.T, widths, strict=True)
+    ]
+    return _scaled(x, np.log(np.array(sums) + 1e-300))
+
+
+def _between(ends: Floats) -> Floats:
+    return np.linspace(ends[:, 0], ends[:, 1], _POINTS, axis=1)
+
+
+def _scaled(values: Floats, logs: Floats) -> Curves:
+    return Curves(values, np.exp(logs - logs.max(axis=1, keepdims=True)))
 
 
 def rank_arms(tally: Tally, lower_is_better: bool, moved: bool) -> Ranking:

@@ -72,7 +72,7 @@ class _Case:
 
     @cached_property
     def evidence(self) -> Evidence:
-        return self._evidence or rules.gather_evidence(self.tally, self.settings)
+        return self._evidence or rules.new_evidence(self.tally, self.settings).through(self.tally)
 
     @cached_property
     def comparer(self) -> Comparer:
@@ -120,6 +120,7 @@ class _Case:
             tuple(self.notes),
             tally.columns[0],
             tally.arms[self.control],
+            self.moved,
             self.next_split,
             ranking.prob_beats,
             tally,

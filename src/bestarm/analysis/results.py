@@ -80,6 +80,7 @@ class Analysis(Result):
 
     Attributes:
         prob_beats: The chance, at [i, j], that arm i is better than arm j.
+        split_moved: Whether the split changed, so that arms are compared within periods.
         next_split: With a goal, each arm's share of the traffic to come.
         notes: How the data was read, and which rows were left out.
     """
@@ -92,6 +93,7 @@ class Analysis(Result):
     notes: tuple[str, ...]
     metric: str
     control: str
+    split_moved: bool
     next_split: Mapping[str, float] | None
     prob_beats: Floats = field(repr=False)
     tally: Tally = field(repr=False, metadata=UNLISTED)

@@ -7,7 +7,7 @@ import numpy as np
 from bestarm.analysis.settings import Settings
 from bestarm.arrays import Flags, Floats
 from bestarm.stats import pairwise
-from bestarm.stats.sequential import Evidence, evidence_of, periods_of
+from bestarm.stats.sequential import Evidence, periods_of
 from bestarm.tally import Tally
 
 
@@ -53,9 +53,10 @@ def fixed(tally: Tally, settings: Settings, control: int, moved: bool) -> Standi
     return Standing(fixed_left(pvalues, settings.alpha), beats_control, np.zeros_like(variants))
 
 
-def gather_evidence(tally: Tally, settings: Settings) -> Evidence:
-    return evidence_of(
-        tally,
+def new_evidence(tally: Tally, settings: Settings) -> Evidence:
+    return Evidence(
+        len(tally.arms),
+        is_rate=tally.is_rate,
         alpha=settings.alpha,
         margin=settings.margin,
         lower_is_better=settings.lower_is_better,

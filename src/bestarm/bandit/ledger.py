@@ -2,7 +2,6 @@
 
 from bisect import bisect_right
 from copy import deepcopy
-from itertools import starmap
 from typing import Any
 
 import numpy as np
@@ -72,9 +71,7 @@ class Ledger:
 
     def _advance(self, evidence: Evidence, start: int, stop: int) -> None:
         if self._gives_evidence:
-            for period in starmap(
-                Moments, zip(*moments_of(self.rows[start:stop], evidence.is_rate), strict=True)
-            ):
+            for period in moments_of(self.rows[start:stop], evidence.is_rate).each():
                 evidence.advance(period)
 
     def _archive(self, stop: int) -> None:

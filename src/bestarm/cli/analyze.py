@@ -48,6 +48,7 @@ def analyze(
     decimal: common.Decimal = None,
     rate: common.Rate = None,
     sheet: common.Sheet = None,
+    report: common.Report = None,
     as_json: common.Json = False,
 ) -> None:
     """Say which arm won, by how much, and whether to trust that.
@@ -55,11 +56,11 @@ def analyze(
     Columns are found by themselves; the flags are for when that is in doubt.
     """
     keywords: dict[str, Any] = dict(locals())
-    del keywords["data"], keywords["as_json"]
+    del keywords["data"], keywords["as_json"], keywords["report"]
     from bestarm import analysis
 
     if not data and sys.stdin.isatty():
         raise InputError("There is nothing to analyze. Give a file, or counts: 120/2400 150/2380.")
     source = common.source_of(data or ["-"])
     run = analysis.analyze if by in (None, "none") else analysis.analyze_each
-    common.show(run(source, **keywords), as_json)
+    common.show(run(source, **keywords), as_json, report)

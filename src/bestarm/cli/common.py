@@ -2,12 +2,15 @@
 
 import json
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from bestarm.errors import InputError
+from bestarm.saving import check_suffix
+from bestarm.wording import printable
 
 if TYPE_CHECKING:
     from bestarm.reading import Options
@@ -18,12 +21,31 @@ def option(text: str, metavar: str | None = None, *names: str) -> Any:
     return typer.Option(*names, help=text, metavar=metavar, show_default=False)
 
 
+def ending_in(*suffixes: str) -> Callable[[str | None], str | None]:
+    """Check a file's name before the work that it is to hold."""
+
+    def check(path: str | None) -> str | None:
+        if path is not None:
+            check_suffix(path, *suffixes)
+        return path
+
+    return check
+
+
 Json = Annotated[bool, option("Print one JSON document instead of text.", None, "--json")]
 Alpha = Annotated[str, option("The accepted risk of a wrong winner. Default: 0.05.", "LEVEL")]
 Rng = Annotated[
     int, option("The seed of the random numbers. Default: 0.", "SEED", "--rng", "--seed")
 ]
 Workers = Annotated[int | None, option("How many threads to use. Default: one per core.", "N")]
+Report = Annotated[
+    str | None,
+    typer.Option(
+        help="Also write a page to forward.",
+        metavar="FILE.html",
+        callback=ending_in(".html", ".htm"),
+    ),
+]
 ArmColumn = Annotated[str | None, option("The column that names the arm.", "COL")]
 VisitorsColumn = Annotated[str | None, option("The column that counts visitors.", "COL")]
 ConversionsColumn = Annotated[str | None, option("The column of counts, or of yes/no.", "COL")]
@@ -87,5 +109,10 @@ def typed_lists(data: list[str]) -> dict[str, list[float]] | None:
     return {name: typed_list(numbers) for name, (_, _, numbers) in zip(names, parts, strict=True)}
 
 
-def show(result: "Result", as_json: bool) -> None:
+def show(result: "Result", as_json: bool, report: str | None = None) -> None:
+    if report is not None:
+        from bestarm.reporting import pages
+
+        pages.report(result, report)
+        print(f"Wrote {printable(report)}.", file=sys.stderr)
     print(json.dumps(result.to_dict(), allow_nan=False) if as_json else result, flush=True)

@@ -79,6 +79,7 @@ def plan(
     sheet: common.Sheet = None,
     rng: common.Rng = 0,
     workers: common.Workers = None,
+    report: common.Report = None,
     as_json: common.Json = False,
 ) -> None:
     """Say how many visitors and days a test needs.
@@ -102,7 +103,9 @@ def plan(
     if test is None and not box and effect is None:
         sides: dict[str, Any] = {"alternative": "one-sided"} if one_sided else {}
         common.show(
-            planning.plan(baseline, target, past=source, **(sides | given), **reading), as_json
+            planning.plan(baseline, target, past=source, **(sides | given), **reading),
+            as_json,
+            report,
         )
         return
     if misplaced := [name for name in (*_FOR_PLANS, "one_sided") if flags[name]]:
@@ -132,7 +135,9 @@ def plan(
         "workers": workers,
     }
     second = boxes[1] if len(boxes) == 2 else None
-    common.show(planning.power(boxes[0], second, effect=effect, **options, **given), as_json)
+    common.show(
+        planning.power(boxes[0], second, effect=effect, **options, **given), as_json, report
+    )
 
 
 def _past_box(source: Any, reading: dict[str, Any]) -> list[Any]:

@@ -1,5 +1,6 @@
 """bestarm simulate"""
 
+import sys
 from dataclasses import replace
 from typing import Annotated, Any
 
@@ -8,6 +9,7 @@ import typer
 from bestarm.cli import common
 from bestarm.cli.common import option
 from bestarm.errors import InputError, as_fraction, check_choice, check_number
+from bestarm.wording import printable
 
 _POLICIES = ("even", "thompson", "greedy", "ucb", "earn", "decide")
 
@@ -64,6 +66,15 @@ def simulate(
     sheet: common.Sheet = None,
     rng: common.Rng = 0,
     workers: common.Workers = None,
+    report: common.Report = None,
+    animate: Annotated[
+        str | None,
+        typer.Option(
+            help="Also draw one run of the last policy, as a GIF or as a page with a slider.",
+            metavar="FILE.gif|FILE.html",
+            callback=common.ending_in(".gif", ".html", ".htm"),
+        ),
+    ] = None,
     as_json: common.Json = False,
 ) -> None:
     """Compare bandit policies over many runs: what would each have earned?"""
@@ -100,10 +111,16 @@ def simulate(
         refresh=period,
         cost=cost,
         alpha=as_fraction(alpha, "--alpha"),
+        history=animate is not None,
         rng=rng,
         workers=workers,
     )
-    common.show(replace(result, notes=(*result.notes, *notes)), as_json)
+    common.show(replace(result, notes=(*result.notes, *notes)), as_json, report)
+    if animate is not None:
+        from bestarm.reporting import animation
+
+        animation.animate(result, animate)
+        print(f"Wrote {printable(animate)}.", file=sys.stderr)
 
 
 def _typed_rates(data: list[str]) -> dict[str, float] | None:

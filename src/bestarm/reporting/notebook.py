@@ -9,17 +9,24 @@ _MOST_ROWS = 600
 
 
 def render(result: Any) -> str:
-    body = "".join(html_of(block, _MOST_ROWS) for block in blocks_of(result))
+    blocks = blocks_of(result)
+    if not any(isinstance(block, Grid) for block in blocks):  # then the facts are the table
+        blocks = [_as_grid(block) if isinstance(block, Facts) else block for block in blocks]
+    body = "".join(html_of(block, _MOST_ROWS) for block in blocks)
     # The classes keep MathJax from reading the text between two dollar signs as a formula.
     return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'
 
 
+def _as_grid(facts: Facts) -> Grid:
+    return Grid(["", ""], [[name, " ".join(lines)] for name, lines in facts.lines.items()], (0, 1))
+
+
 def html_of(block: Block, most_rows: int | None = None) -> str:
     if isinstance(block, Grid):
-        rows = [_row(row, "td", block.left) for row in block.rows[:most_rows]]
+        rows = [_row(row, "td", block) for row in block.rows[:most_rows]]
         hidden = len(block.rows) - len(rows)
         more = f"<p>{hidden:,} more rows are not shown.</p>" if hidden else ""
-        head = _row(block.header, "th", block.left)
+        head = _row(block.header, "th", block)
         return f"<table><thead>{head}</thead><tbody>{''.join(rows)}</tbody></table>{more}"
     if isinstance(block, Facts):
         terms = (
@@ -30,11 +37,13 @@ def html_of(block: Block, most_rows: int | None = None) -> str:
     return f"<p>{escape(block)}</p>"
 
 
-def _row(cells: Any, tag: str, left: tuple[int, ...]) -> str:
-    drawn = (
-        f'<{tag} style="text-align:{"left" if at in left else "right"}">{_cell(cell)}</{tag}>'
-        for at, cell in enumerate(cells)
-    )
+def _row(cells: Any, tag: str, grid: Grid) -> str:
+    def attributes(at: int) -> str:
+        spare = at in grid.optional[1:] or isinstance(grid.header[at], Axis)
+        side = "left" if at in grid.left else "right"
+        return f'style="text-align:{side}"' + ' class="optional"' * spare
+
+    drawn = (f"<{tag} {attributes(at)}>{_cell(cell)}</{tag}>" for at, cell in enumerate(cells))
     return f"<tr>{''.join(drawn)}</tr>"
 
 

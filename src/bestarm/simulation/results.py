@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from bestarm.arrays import Floats, Ints
+from bestarm.arrays import Floats, Ints, divide
 from bestarm.errors import InputError
+from bestarm.policies.allocation import period_length
 from bestarm.result import UNLISTED, Result, plain
+from bestarm.tally import Tally
 from bestarm.wording import listing
 
 
@@ -39,6 +41,31 @@ class History:
 
     arms: Ints
     rewards: Floats
+    names: tuple[str, ...]
+    is_rate: bool
+    refresh: int | None
+
+    @property
+    def tally(self) -> Tally:
+        """The run in its own periods, to analyze, or to start a `Bandit` from."""
+        ends = [0]
+        while ends[-1] < self.arms.size:
+            ends.append(min(ends[-1] + period_length(self.refresh, ends[-1]), self.arms.size))
+        return self.tally_at(np.array(ends[1:]))
+
+    def tally_at(self, ends: Ints) -> Tally:
+        """The run in periods that end after these many trials."""
+        shape = len(ends), len(self.names)
+        cell = np.repeat(np.arange(len(ends)) * shape[1], np.diff(ends, prepend=0)) + self.arms
+
+        def summed(weights: Floats | None) -> Floats:
+            return np.bincount(cell, weights, shape[0] * shape[1]).reshape(shape).astype(np.float64)
+
+        visitors, total = summed(None), summed(self.rewards)
+        if self.is_rate:
+            return Tally.from_counts(total, visitors, self.names, adaptive=True)
+        squares = summed((self.rewards - divide(total, visitors).ravel()[cell]) ** 2)
+        return Tally.from_values(total, squares, visitors, self.names, adaptive=True)
 
 
 @dataclass(frozen=True, eq=False)

@@ -44,6 +44,7 @@ def run_block(job: Job, best_totals: Floats) -> Block:
     right = only_best[at, played.winner, np.arange(job.runs) % only_best.shape[2]]
     per_run = {name: course[-1].T.copy() for name, course in courses.items()} | {
         "estimates": estimates[-1].T.copy(),
+        "reward_per_arm": played.total[-1].T.copy(),
         "verdict_at": played.verdict_at,
         "winner": played.winner,
         "wrong_verdict": 1.0 * ((played.winner >= 0) & ~right),
@@ -74,12 +75,14 @@ def summarize(name: str, job: Job, blocks: Sequence[Block], cost: float) -> Poli
     }
     summary = {key: average(values) for key, values in (runs | derived).items() if key != "winner"}
     arms, rewards = blocks[0].history
-    del runs["verdict"], runs["wrong_verdict"]
+    del runs["verdict"], runs["wrong_verdict"], runs["reward_per_arm"]
     return PolicyRuns(
         name,
         summary,
         Course(job.marks, **courses),
-        history=History(arms.astype(np.int64), rewards) if arms.size else None,
+        history=History(arms.astype(np.int64), rewards, job.arms, job.noise is None, job.refresh)
+        if arms.size
+        else None,
         policy=job.policy,
         **runs,
     )

@@ -1,5 +1,6 @@
 """One period's bets that arm i beats arm j. Their product over periods is the evidence."""
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,6 +26,10 @@ class Moments(NamedTuple):
     @property
     def mean(self) -> Floats:
         return divide(self.total, self.visitors)
+
+    def each(self) -> Iterator["Moments"]:
+        """Go along the first axis."""
+        return map(Moments, *self)
 
     def at(self, index: Any) -> "Moments":
         return Moments(*(part[index] for part in self))

@@ -181,8 +181,7 @@ def _medians_less_one(ordered: Floats) -> Floats:
     if ordered.size == 1:
         return ordered
     left_out, ranks = np.arange(ordered.size), ((ordered.size - 2) // 2, (ordered.size - 1) // 2)
-    medians: Floats = np.mean([ordered[rank + (left_out <= rank)] for rank in ranks], axis=0)
-    return medians
+    return np.asarray(np.mean([ordered[rank + (left_out <= rank)] for rank in ranks], axis=0))
 
 
 def _own(groups: list[Floats], measure: Callable[..., Any], of_one: bool, paired: bool) -> _Plan:

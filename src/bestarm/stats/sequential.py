@@ -1,8 +1,7 @@
 """The sequential rule: evidence that may be looked at after every period."""
 
 import math
-from itertools import starmap
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -98,6 +97,12 @@ class Evidence:
                 matched = (shown | itself | self.dropped[..., None, :]).all(axis=-1)
                 self.good_enough = matched & ~self.dropped
 
+    def through(self, tally: Tally) -> Self:
+        """Advance through all of a tally's periods."""
+        for period in periods_of(tally).each():
+            self.advance(period)
+        return self
+
     def add_arm(self) -> None:
         """A late arm starts with E = 1 against every other."""
 
@@ -165,11 +170,3 @@ class Evidence:
 
 def periods_of(tally: Tally) -> Moments:
     return Moments(tally.visitors, tally.total, tally.squares)
-
-
-def evidence_of(tally: Tally, **settings: Any) -> Evidence:
-    """Advance new evidence through all of a tally's periods."""
-    evidence = Evidence(len(tally.arms), is_rate=tally.is_rate, **settings)
-    for period in starmap(Moments, zip(*periods_of(tally), strict=True)):
-        evidence.advance(period)
-    return evidence

@@ -1,0 +1,1 @@
+"""Charts as Vega-Lite specifications. `bestarm.charts` wraps them for Altair."""

@@ -1,0 +1,183 @@
+"""Self-contained HTML pages. Charts are drawn here as SVG, so a page needs no network or script."""
+
+import os
+import re
+from collections import Counter
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import numpy as np
+import vl_convert
+from markupsafe import Markup
+
+from bestarm.analysis import Analyses, Analysis
+from bestarm.bandit import Bandit
+from bestarm.errors import InputError
+from bestarm.planning import Plan, Power
+from bestarm.reporting.blocks import Block, Facts, blocks_of
+from bestarm.reporting.charts import arms, courses, parts, specs, tests
+from bestarm.reporting.charts.parts import Spec
+from bestarm.reporting.notebook import html_of
+from bestarm.saving import check_suffix, write_atomically
+from bestarm.simulation import Simulation
+from bestarm.wording import percent, shorten
+
+_MOST_TESTS_DRAWN = 60
+
+
+@dataclass(frozen=True)
+class Page:
+    title: str
+    lead: str
+    sections: dict[str, list[Block | Spec]]
+    status: str = ""
+
+
+def report(result: Any, path: str | os.PathLike[str]) -> Path:
+    """Write a result as one HTML file that opens offline and prints well.
+
+    Args:
+        result: What `analyze`, `analyze_each`, `simulate`, `plan` or `power` gave, or a `Bandit`.
+        path: Where to write. If that fails, a file already there stays as it was.
+    """
+    check_suffix(path, ".html", ".htm")
+    write_atomically(
+        path,
+        templates()
+        .get_template("report.html")
+        .render(page=page_of(result))
+        .encode(errors="replace"),
+    )
+    return Path(path)
+
+
+@cache
+def templates() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("bestarm.reporting"),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["drawn"] = _drawn
+    return environment
+
+
+def svg_of(spec: Spec) -> Markup:
+    svg = vl_convert.vegalite_to_svg(spec, allowed_base_urls=[])
+    return Markup(re.sub(r' d="[^"]*"', lambda path: re.sub(r"(\.\d)\d+", r"\1", path[0]), svg))
+
+
+def _drawn(item: Block | Spec) -> Markup:
+    if isinstance(item, dict):
+        return Markup('<figure role="img" aria-label="{}">{}</figure>').format(
+            item["title"]["text"], svg_of(item)
+        )
+    return Markup('<div class="block">{}</div>').format(Markup(html_of(item)))
+
+
+def page_of(result: Any) -> Page:
+    result = result.analyze() if isinstance(result, Bandit) else result
+    if not isinstance(result, Analysis | Analyses | Simulation | Plan | Power):
+        raise InputError(
+            f"A {type(result).__name__} has no report. Give the result of analyze, simulate or plan."
+        )
+    lead, *blocks = blocks_of(result)
+    *tables, facts = blocks
+    assert isinstance(lead, str)
+    assert isinstance(facts, Facts)
+    if isinstance(result, Analysis):
+        return _of_analysis(result, lead, tables, facts)
+    if isinstance(result, Analyses):
+        return Page(
+            f"Tests by {shorten(result.by)}",
+            lead,
+            {"Overview": _overview(result), "Each test": [*tables], "Notes": [facts]},
+        )
+    if isinstance(result, Simulation):
+        sections: dict[str, list[Block | Spec]] = {
+            "Policies": [
+                *tables[:-2],
+                courses.by_policy(result, "regret"),
+                courses.by_policy(result, "reward"),
+            ],
+            "Arms": [*tables[-2:]],
+        }
+        for name in result:
+            sections[f"Under {shorten(name)}"] = [
+                chart(result, name) for chart in (specs.traffic, specs.trials, specs.estimates)
+            ]
+        return Page("Simulation", lead, sections | {"Notes": [facts]})
+    return Page(
+        "Test plan", lead, {"Other sizes": [*tables, tests.power(result)], "Notes": [facts]}
+    )
+
+
+def _of_analysis(result: Analysis, lead: str, tables: list[Block], facts: Facts) -> Page:
+    over_time = [courses.course, specs.traffic, courses.evidence] if result.periods > 1 else []
+    read = facts.lines.get("Read", [])
+    sections: dict[str, list[Any]] = {
+        "Each arm": [
+            *tables,
+            *([arms.lifts(result)] if any(arm.lift is not None for arm in result.arms) else []),
+        ],
+        "Posteriors": [
+            arms.posteriors(result),
+            *([arms.pairwise(result)] if 2 < len(result.arms) <= 10 else []),
+        ],
+        "Over time": [chart(result) for chart in over_time],
+        "Tests and checks": [
+            Facts({name: lines for name, lines in facts.lines.items() if name != "Read"})
+        ],
+        "How the data was read": list(read),
+    }
+    return Page(f"Test of {shorten(result.metric)}", lead, sections, result.verdict.status)
+
+
+def _overview(results: Analyses) -> list[Block | Spec]:
+    usable = {key: result for key, result in results.items() if isinstance(result, Analysis)}
+    counts = Counter(usable[key].verdict.status if key in usable else "unusable" for key in results)
+    kinds, y = list(counts), parts.rows("arm", list(counts))
+    bars = parts.layer(
+        {"type": "bar", "color": parts.colour(0)},
+        {"arm": kinds, "tests": list(counts.values())},
+        x=parts.measure("tests", "Tests", zero=True),
+        y=y,
+    )
+    bars["encoding"]["x"]["axis"]["tickMinStep"] = 1
+    charts: list[Block | Spec] = [
+        parts.figure(
+            "Verdicts",
+            "",
+            [bars, parts.beside(kinds, [f"{n:,}" for n in counts.values()])],
+            parts.row_height(len(kinds)),
+        )
+    ]
+    best = {
+        key: max(variants, key=lambda arm: arm.prob_best)
+        for key, result in usable.items()
+        if result.verdict.status != "untrusted"
+        and (variants := [arm for arm in result.arms if arm.lift is not None])
+    }
+    if 0 < len(best) <= _MOST_TESTS_DRAWN:
+        names, lifts = (
+            parts.labels(best),
+            np.array([arm.lift for arm in best.values()], dtype=float),
+        )
+        ends = np.array([arm.lift_interval for arm in best.values()], dtype=float)
+        layers = arms.intervals(
+            names, lifts, ends, "Lift over the control", True, {"value": parts.colour(0)}
+        )
+        layers.append(parts.beside(names, [percent(lift, signed=True) for lift in lifts]))
+        charts.append(
+            parts.figure(
+                "The best variant of each trusted test",
+                "With its range",
+                layers,
+                parts.row_height(len(names)),
+            )
+        )
+    return charts
