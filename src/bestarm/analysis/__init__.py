@@ -52,8 +52,9 @@ def analyze(data: Any, *, by: str | None = None, **keywords: Unpack[Keywords]) -
     """
     if by not in (None, "none"):
         raise InputError(f"analyze gives one verdict. For one per {by}, call analyze_each.")
-    options, settings = _sorted({**keywords, "by": by})
-    return decide(read(data, options), settings)
+    options, given = _sorted({**keywords, "by": by})
+    reading = read(data, options)
+    return decide(reading, Settings.checked(**((reading.settings or {}) | given)))
 
 
 def analyze_each(data: Any, by: str, **keywords: Unpack[Keywords]) -> Analyses:
@@ -61,7 +62,8 @@ def analyze_each(data: Any, by: str, **keywords: Unpack[Keywords]) -> Analyses:
 
     A test that cannot be analyzed is an `Unusable` under its key, and does not stop the rest.
     """
-    options, settings = _sorted({**keywords, "by": by})
+    options, given = _sorted({**keywords, "by": by})
+    settings = Settings.checked(**given)
 
     def attempt(reading: Reading | InputError) -> Analysis | Unusable:
         try:
@@ -76,7 +78,7 @@ def analyze_each(data: Any, by: str, **keywords: Unpack[Keywords]) -> Analyses:
     return Analyses({key: attempt(found) for key, found in read_each(data, options).items()}, by)
 
 
-def _sorted(keywords: dict[str, Any]) -> tuple[Options, Settings]:
+def _sorted(keywords: dict[str, Any]) -> tuple[Options, dict[str, Any]]:
     """Sort keywords into those about reading and those about deciding."""
     if unknown := keywords.keys() - Keywords.__annotations__.keys() - {"by"}:
         known = listing(Keywords.__annotations__, most=40)
@@ -84,4 +86,8 @@ def _sorted(keywords: dict[str, Any]) -> tuple[Options, Settings]:
     reading = {
         field.name: keywords.pop(field.name) for field in fields(Options) if field.name in keywords
     }
-    return Options(**reading), Settings.checked(**keywords)
+    given = {
+        name: value for name, value in keywords.items() if value is not None and value is not False
+    }
+    Settings.checked(**given)  # before a long read
+    return Options(**reading), given

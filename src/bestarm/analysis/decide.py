@@ -72,7 +72,10 @@ class _Case:
 
     @cached_property
     def evidence(self) -> Evidence:
-        return self._evidence or rules.new_evidence(self.tally, self.settings).through(self.tally)
+        periods = self.settings.held_periods, self.settings.closed_periods
+        return self._evidence or rules.new_evidence(self.tally, self.settings).through(
+            self.tally, *periods
+        )
 
     @cached_property
     def comparer(self) -> Comparer:

@@ -142,6 +142,14 @@ class _Writer:
                 "measured.",
                 "Check that this column is the outcome.",
             ]
+        if (
+            self.settings.closed_periods is not None
+            and self.settings.closed_periods <= self.settings.held_periods
+        ):
+            return [
+                f"No verdict{self.on} yet: {self._lead()}.",
+                "No arm is dropped until the first periods are in and their conversion windows have closed.",
+            ]
         lift = self.found.gap.lift
         alone = lift.low > 0 or lift.high < 0
         doubt = "but that is not yet firm" if alone else "which could be chance"

@@ -25,10 +25,14 @@ class Settings:
     lower_is_better: bool = False
     sequential: bool = False
     goal: str | None = None
+    # A live experiment's: arms out of use, the first periods that drop no arm, those that count.
     retired: tuple[str, ...] = ()
+    held_periods: int = 0
+    closed_periods: int | None = None
 
     @classmethod
-    def checked(cls, *, alpha: float | str = 0.05, margin: Any = None, **others: Any) -> "Settings":
+    def checked(cls, *, alpha: Any = None, margin: Any = None, **others: Any) -> "Settings":
+        alpha = 0.05 if alpha is None else alpha
         alpha = check_number(as_fraction(alpha, "--alpha"), "--alpha", 0, 0.5, ends=False)
         if margin is not None:
             margin = check_number(as_fraction(margin, "--margin"), "--margin", 0, ends=False)

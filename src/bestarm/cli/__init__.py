@@ -11,6 +11,7 @@ import typer
 from bestarm import __version__
 from bestarm.cli.analyze import analyze
 from bestarm.cli.plan import plan
+from bestarm.cli.serve import serve
 from bestarm.cli.simulate import simulate
 from bestarm.cli.test import test
 from bestarm.errors import InputError
@@ -28,6 +29,7 @@ app.command()(analyze)
 app.command(no_args_is_help=True, context_settings={"ignore_unknown_options": True})(test)
 app.command(no_args_is_help=True)(plan)
 app.command(no_args_is_help=True)(simulate)
+app.command()(serve)
 
 
 def _show_version(wanted: bool) -> None:

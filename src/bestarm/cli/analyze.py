@@ -31,7 +31,7 @@ def analyze(
         str | None,
         option("The planned split, control first, or platform if one chose it.", "90/10|platform"),
     ] = None,
-    alpha: common.Alpha = "0.05",
+    alpha: common.Alpha = None,
     margin: Annotated[str | None, option("A lift too small to matter, such as 2%.", "LIFT")] = None,
     lower_is_better: Annotated[
         bool, option("The lowest outcome wins.", None, "--lower-is-better")

@@ -33,7 +33,9 @@ def ending_in(*suffixes: str) -> Callable[[str | None], str | None]:
 
 
 Json = Annotated[bool, option("Print one JSON document instead of text.", None, "--json")]
-Alpha = Annotated[str, option("The accepted risk of a wrong winner. Default: 0.05.", "LEVEL")]
+Alpha = Annotated[
+    str | None, option("The accepted risk of a wrong winner. Default: 0.05.", "LEVEL")
+]
 Rng = Annotated[
     int, option("The seed of the random numbers. Default: 0.", "SEED", "--rng", "--seed")
 ]

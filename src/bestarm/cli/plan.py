@@ -26,9 +26,7 @@ def plan(
     power: Annotated[
         str | None, option("The chance of finding the lift. Default: 80%.", "CHANCE")
     ] = None,
-    alpha: Annotated[
-        str | None, option("The accepted risk of a wrong winner. Default: 0.05.", "LEVEL")
-    ] = None,
+    alpha: common.Alpha = None,
     sd: Annotated[
         float | None, option("The standard deviation of one visitor's value.", "X")
     ] = None,

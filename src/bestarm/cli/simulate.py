@@ -52,7 +52,7 @@ def simulate(
         list[str] | None, option("An arm that is there only from a trial on.", "ARM:500")
     ] = None,
     cost: Annotated[float, option("The cost of one trial.", "X")] = 0.0,
-    alpha: common.Alpha = "0.05",
+    alpha: common.Alpha = None,
     arm: common.ArmColumn = None,
     visitors: common.VisitorsColumn = None,
     conversions: common.ConversionsColumn = None,
@@ -110,7 +110,7 @@ def simulate(
         runs=runs,
         refresh=period,
         cost=cost,
-        alpha=as_fraction(alpha, "--alpha"),
+        alpha=as_fraction(alpha or 0.05, "--alpha"),
         history=animate is not None,
         rng=rng,
         workers=workers,

@@ -1,6 +1,7 @@
 """What a user may say about a file, and what reading gives back."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from bestarm.arrays import Floats
 from bestarm.errors import check_choice
@@ -51,3 +52,4 @@ class Reading:
     notes: tuple[str, ...] = ()
     units: Units | None = None
     values: dict[str, Floats] | None = None
+    settings: dict[str, Any] | None = None  # those that the file itself asks for

@@ -10,7 +10,7 @@ import polars as pl
 from narwhals.exceptions import NarwhalsError
 
 from bestarm.errors import InputError
-from bestarm.reading import aggregate
+from bestarm.reading import aggregate, exported
 from bestarm.reading.assemble import Assembler, Groups, holds_yes_no
 from bestarm.reading.frames import open_tables
 from bestarm.reading.labels import Labels, label_keys
@@ -18,7 +18,7 @@ from bestarm.reading.layout import Layout, find_layout
 from bestarm.reading.options import Options, Reading
 from bestarm.reading.reshape import with_arm_column
 from bestarm.reading.rows import Rows, rows_of
-from bestarm.reading.table import ROW, Column, Table, text_of
+from bestarm.reading.table import ROW, Column, Table, collect, text_of
 from bestarm.reading.vocabulary import ARM, TEST, is_total, means
 from bestarm.wording import listing, plural, shorten
 
@@ -32,6 +32,8 @@ def read_tests(source: Any, options: Options) -> Tests:
         tables = open_tables(source, options.sheet)
         while True:
             try:
+                if exported.COLUMN in tables[0].columns and options.by is None:
+                    return _read_export(tables[0], options)
                 return _read(*_choose(tables, options), options)
             except _ENGINE_ERRORS:
                 if tables[0].careful is None:
@@ -40,6 +42,19 @@ def read_tests(source: Any, options: Options) -> Tests:
     except _ENGINE_ERRORS as error:
         cause = shorten(str(error).partition("\n")[0], 200)
         raise InputError(f"Cannot read the table ({cause}). Export it again.") from None
+
+
+def _read_export(table: Table, options: Options) -> Tests:
+    cells = collect(table.frame.select(exported.COLUMN).drop_nulls().head(1))[
+        exported.COLUMN
+    ].to_list()
+    export = exported.Export.of(str(cells[0]) if cells else "")
+    table = replace(
+        table, columns={k: c for k, c in table.columns.items() if k not in ("arm", exported.COLUMN)}
+    )
+    options = replace(export.options(options), is_past=True)  # some arms may have no visitor yet
+    (found,) = _read(table, find_layout(table, options), options).values()
+    return {"": found if isinstance(found, InputError) else export.restore(found)}
 
 
 def _choose(tables: list[Table], options: Options) -> tuple[Table, Layout]:

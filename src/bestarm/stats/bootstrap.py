@@ -197,7 +197,7 @@ def _own(groups: list[Floats], measure: Callable[..., Any], of_one: bool, paired
 
     def draw(count: int, rng: "np.random.Generator") -> Floats:
         def resample(unit: Floats) -> Floats:
-            return unit.take(rng.integers(unit.shape[1], size=unit.shape[1]), axis=1)
+            return np.asarray(unit.take(rng.integers(unit.shape[1], size=unit.shape[1]), axis=1))
 
         return np.array([of_units([resample(unit) for unit in units]) for _ in range(count)])
 

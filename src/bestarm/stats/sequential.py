@@ -97,10 +97,10 @@ class Evidence:
                 matched = (shown | itself | self.dropped[..., None, :]).all(axis=-1)
                 self.good_enough = matched & ~self.dropped
 
-    def through(self, tally: Tally) -> Self:
-        """Advance through all of a tally's periods."""
-        for period in periods_of(tally).each():
-            self.advance(period)
+    def through(self, tally: Tally, held: int = 0, stop: int | None = None) -> Self:
+        """Advance through a tally's periods before `stop`, dropping no arm in the first `held`."""
+        for at, period in enumerate(periods_of(tally).at(slice(stop)).each()):
+            self.advance(period, may_drop=at >= held)
         return self
 
     def add_arm(self) -> None:

@@ -115,7 +115,7 @@ def intervals(
     colours: Spec,
     marks: Any = 0.0,
 ) -> list[Spec]:
-    """Draw estimates with their intervals, against a line or a mark per row. An unbounded end runs to the edge."""
+    """Draw intervals against a line, or a mark per row. An unbounded end runs to the edge."""
     known = np.concatenate([ends.ravel(), estimates, np.array(marks, dtype=float, ndmin=1)])
     known = known[np.isfinite(known)]
     domain = parts.padded(known.min(), known.max())

@@ -80,18 +80,19 @@ def course(result: Analysis) -> Spec:
 
 def evidence(result: Analysis) -> Spec:
     gathered, against, line = new_evidence(result.tally, result.settings), [], []
-    for period in periods_of(result.tally).each():
-        gathered.advance(period)
+    for at, period in enumerate(periods_of(result.tally).each()):
+        if result.settings.closed_periods is None or at < result.settings.closed_periods:
+            gathered.advance(period)
         against.append(np.where(gathered.joined, gathered.against, np.nan))
         line.append(gathered.threshold)
     top = 10 ** np.ceil(np.log10(max(line) * 5))
     y = measure("value", "Evidence against the arm (odds)", type="log", domain=[0.01, top])
     y["axis"] |= {"values": (10.0 ** np.arange(-2, np.log10(top) + 1)).tolist()}
-    (times, x), at = time_axis(result.tally), parts.thinned(len(line))
+    (times, x), shown = time_axis(result.tally), parts.thinned(len(line))
     dashed = {"strokeDash": [6, 4], "color": parts.INK}
     bar = layer(
         {"type": "line", "interpolate": "step-after", **dashed},
-        {"time": times[at], "value": np.array(line)[at]},
+        {"time": times[shown], "value": np.array(line)[shown]},
         x=x,
         y=y,
     )

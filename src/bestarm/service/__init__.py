@@ -1,0 +1,1 @@
+"""The service: it stores and routes. All statistics come from the library."""

@@ -1,0 +1,300 @@
+import csv
+import io
+import json
+
+import httpx
+import numpy as np
+import pytest
+import sqlalchemy as sa
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from prometheus_client.parser import text_string_to_metric_families
+
+import bestarm as ba
+from bestarm.service.database import Database
+from bestarm.service.schema import metadata
+
+HOUR, DAY = 3600, 86_400
+UNITS = [f"u{n}" for n in range(200)]
+
+
+def test_a_unit_and_its_conversion_count_once(service):
+    assert (
+        "50/50"
+        in service.create(goal="decide", arms=["A", {"name": "B", "payload": {"x": [1]}}])["expect"]
+    )
+    first = service.post("assign", unit="u1")
+    assert first["payload"] == {"A": None, "B": {"x": [1]}}[first["arm"]]
+    assert [service.post("convert", unit=unit)["reason"] for unit in ("u1", "u1", "u9")] == [
+        "counted",
+        "duplicate",
+        "never_assigned",
+    ]
+    assert service.post("assign", unit="u1") == first
+    assert service.counts() == (1, 1)
+
+
+def test_a_late_conversion_goes_to_its_exposure_until_the_window_closes(service):
+    service.create()
+    service.arms_of(["early", "slow"])
+    service.now += 5 * HOUR
+    service.post("assign", unit="later")
+    assert service.post("convert", unit="early")["counted"]
+    service.now += 20.5 * HOUR
+    assert service.post("convert", unit="slow")["reason"] == "window_closed"
+    assert ba.analyze(io.StringIO(service.get("/tally.csv").text)).tally.total.sum(
+        axis=1
+    ).tolist() == [1, 0]
+    assert service.get().json()["open_visitors"] == 1
+
+
+def test_values_count_once_an_event_and_are_bounded(service):
+    service.create(max_value=100, max_events=3)
+    service.arms_of(["a", "b"])
+    events = [
+        ("a", "1", 30),
+        ("a", "1", 30),
+        ("a", "2", 1e300),
+        ("a", "3", 1),
+        ("a", "4", 1),
+        ("b", None, 5),
+        ("b", None, 5),
+    ]
+    results = service.post(
+        "convert/batch",
+        conversions=[dict(zip(("unit", "event_id", "value"), e, strict=True)) for e in events],
+    )["results"]
+    assert [r["reason"] for r in results] == [
+        "counted",
+        "duplicate",
+        "capped",
+        "capped",
+        "too_many_events",
+        "counted",
+        "duplicate",
+    ]
+    assert service.post("convert", unit="a", event_id="2", value=9)["reason"] == "duplicate"
+    assert service.counts() == (105, 2)
+
+
+def test_pausing_retiring_and_finishing(service):
+    service.create(arms=["B", "control", "C"])
+    arms = service.arms_of(UNITS)
+    service.post("pause")
+    assert (service.post("assign", unit="new")["arm"], service.arms_of(UNITS)) == ("control", arms)
+    service.post("resume")
+    assert service.post("retire", arm="C")["weights"] == {"B": 0.5, "control": 0.5, "C": 0}
+    assert service.arms_of(UNITS) == [arm.replace("C", "control") for arm in arms]
+    service.post("convert", unit=UNITS[arms.index("C")])
+    assert [(arm["visitors"], arm["total"]) for arm in service.get().json()["arms"]][2] == (
+        arms.count("C"),
+        1,
+    )
+    service.post("finish", arm="B")
+    assert set(service.arms_of([*UNITS, "newer"])) == {"B"}
+    assert service.counts() == (1, 200)
+    assert service.admin.post("/api/experiments/hero/resume").status_code == 409
+    assert service.admin.get("/api/experiments").json()["experiments"][0]["state"] == "finished"
+
+
+def test_previews_and_crawlers_are_not_counted(service):
+    service.create()
+    assert service.post("assign", unit="me", preview="B")["arm"] == "B"
+    crawler = "Mozilla/5.0 (compatible; Googlebot/2.1)"
+    assert service.post("assign", unit="c1", user_agent=crawler)["reason"] == "crawler"
+    assert (
+        service.client.post(
+            "/api/experiments/hero/assign", json={"unit": "c2"}, headers={"User-Agent": crawler}
+        ).json()["arm"]
+        == "A"
+    )
+    service.post("assign", unit="phone", user_agent="Mozilla/5.0 (Linux; Android 13; CUBOT X70)")
+    assert service.counts() == (0, 1)
+
+
+def test_a_bulk_evaluation_keeps_the_arm_but_is_no_exposure(service):
+    service.create(arms=list("ABCDEFGH"))
+    body = {"context": {"targetingKey": "u1", "plan": "free"}}
+    bulk = service.client.post("/ofrep/v1/evaluate/flags", json=body)
+    (flag,) = bulk.json()["flags"]
+    assert service.post("convert", unit="u1")["reason"] == "never_assigned"
+    assert service.counts() == (0, 0)
+    assert (
+        service.client.post(
+            "/ofrep/v1/evaluate/flags", json=body, headers={"If-None-Match": bulk.headers["etag"]}
+        ).status_code
+        == 304
+    )
+    assert flag == {
+        "key": "hero",
+        "value": flag["variant"],
+        "variant": service.post("assign", unit="u1")["arm"],
+        "reason": "SPLIT",
+    }
+    assert service.counts() == (0, 1)
+    for key, content, status, code in [
+        ("hero", "{", 400, "PARSE_ERROR"),
+        ("hero", '{"context": {}}', 400, "TARGETING_KEY_MISSING"),
+        ("nope", json.dumps(body), 404, "FLAG_NOT_FOUND"),
+    ]:
+        reply = service.client.post(f"/ofrep/v1/evaluate/flags/{key}", content=content)
+        assert (reply.status_code, reply.json()["key"], reply.json()["errorCode"]) == (
+            status,
+            key,
+            code,
+        )
+
+
+def drive(service, rates, periods, rng, price=None):
+    for _ in range(periods):
+        units = [f"={service.now}-{n}" for n in range(500)]
+        buyers = [
+            unit
+            for unit, arm in zip(units, service.arms_of(units), strict=True)
+            if rng.random() < rates[arm]
+        ]
+        service.now += 7 * HOUR  # they convert in the next period
+        service.post(
+            "convert/batch",
+            conversions=[{"unit": unit, "value": price() if price else 1} for unit in buyers],
+        )
+
+
+def check_exports(service):
+    live = service.get().json()["analysis"]
+    for name in ("tally", "rows"):
+        text = service.get(f"/{name}.csv").text
+        assert not any(
+            cell.startswith("=") for row in csv.reader(io.StringIO(text)) for cell in row
+        )
+        read = ba.analyze(io.StringIO(text)).to_dict()
+        assert all(
+            read["verdict"][key] == live["verdict"][key]
+            for key in ("status", "shortlist", "rule", "text")
+        )
+        for key in ("name", "visitors", "total", "lift", "prob_best", "beats_control"):
+            assert [arm[key] for arm in read["arms"]] == pytest.approx(
+                [arm[key] for arm in live["arms"]], abs=1e-6
+            )
+    return live["verdict"]
+
+
+@pytest.mark.parametrize("goal", ["decide", "earn"])
+def test_traffic_moves_to_the_best_arm_and_a_late_arm_gets_its_chance(service, goal):
+    rng, rates = np.random.default_rng(0), {"A": 0.04, "=1+1": 0.05, "Total": 0.13, "late": 0.3}
+    service.create(arms=["A", "=1+1", "Total"], goal=goal, period_seconds=6 * HOUR, alpha=0.001)
+    early = service.arms_of(UNITS)
+    drive(service, rates, 12, rng)
+    assert check_exports(service)["status"] == "undecided"  # the first week drops no arm
+    drive(service, rates, 20, rng)
+    assert service.get().json()["weights"]["Total"] > 0.9
+    assert check_exports(service)["winner"] == "Total" or goal == "earn"
+    service.post("arms", name="late")
+    assert check_exports(service)["winner"] is None
+    drive(service, rates, 25 if goal == "earn" else 12, rng)
+    assert service.get().json()["weights"]["late"] > 0.9
+    assert check_exports(service)["winner"] == "late" or goal == "earn"
+    assert service.arms_of(UNITS) == early
+
+
+def test_exports_of_values_give_the_same_verdict(service):
+    rng = np.random.default_rng(0)
+    service.create(max_value=200, hold_seconds=0, margin="1%", lower_is_better=True)
+    drive(service, {"A": 0.3, "B": 0.1}, 12, rng, lambda: rng.lognormal(3, 1))
+    assert check_exports(service)["winner"] == "B"
+
+
+def test_reading_touches_no_visitors(service):
+    service.create()
+    service.arms_of(UNITS)
+    service.now += 2 * DAY
+    statements = []
+    sa.event.listen(
+        service.database.engine, "before_cursor_execute", lambda *event: statements.append(event[2])
+    )
+    assert service.counts() == (0, 200)
+    assert statements and not any("units" in statement for statement in statements)
+
+
+def test_tokens_and_their_reach(service):
+    service.create()
+    for path, methods in service.admin.get("/openapi.json").json()["paths"].items():
+        for method, operation in methods.items():
+            address = path.replace("{key}", "hero")
+            for headers in (
+                {},
+                {"Authorization": "Bearer wrong"},
+                {"Authorization": "Bearer é".encode()},
+            ):
+                status = httpx.request(
+                    method, service.url + address, headers=headers, trust_env=False
+                ).status_code
+                assert status == (200 if path in ("/health", "/openapi.json") else 401)
+            for_visitors = any(
+                word in path for word in ("assign", "convert", "ofrep", "health", "openapi")
+            )
+            assert (
+                (service.client.request(method, address).status_code == 403)
+                == (not for_visitors)
+                == (operation["security"] == [{"admin": []}])
+            )
+
+
+def test_bad_input_gets_a_4xx_with_its_cause(service):
+    service.create()
+    new = {"key": "k", "arms": ["A", "B"], "goal": "even"}
+    cases = [
+        ("", new | {"key": "hero"}, 409, "exists already"),
+        ("", {"key": "k", "arms": ["A", "B"]}, 422, "goal"),
+        ("", new | {"arms": ["A", "A"]}, 422, "repeated"),
+        ("", new | {"key": "a/b"}, 422, "key"),
+        ("", new | {"margin": 2}, 422, "percent sign"),
+        ("", new | {"period_seconds": float("nan")}, 422, "period_seconds"),
+        ("/hero/arms", {"name": "C", "payload": json.loads("[" * 40 + "]" * 40)}, 422, "32 levels"),
+        ("/hero/arms", {"name": "C", "payload": float("inf")}, 422, "payload"),
+        ("/hero/retire", {"arm": "A"}, 409, "control"),
+        ("/hero/finish", {"arm": "Z"}, 422, "no arm"),
+        ("/hero/assign", {"unit": "x" * 201}, 422, "200 characters"),
+        ("/hero/assign", {"unit": "a\0b"}, 422, "unit"),
+        ("/hero/assign", {"unit": "\ud800"}, 400, "JSON"),
+        ("/hero/assign", {"unit": "u", "preview": "Z"}, 422, "no arm"),
+        ("/hero/assign", [], 422, "object"),
+        ("/hero/assign", "[" * 100_000, 400, "recursion"),
+        ("/hero/assign", " " * 2**21, 413, "limit"),
+        ("/hero/assign/batch", {"units": ["u"] * 1001}, 422, "1000"),
+        ("/hero/convert", {"unit": "u", "value": -1}, 422, "value"),
+        ("/hero/convert", {"unit": "u", "value": 25}, 422, "max_value"),
+        ("/nope/assign", {"unit": "u"}, 404, "no experiment"),
+        ("/%00/assign", {"unit": "u"}, 404, "no experiment"),
+    ]
+    for path, body, status, cause in cases:
+        reply = service.admin.post(
+            f"/api/experiments{path}", content=body if isinstance(body, str) else json.dumps(body)
+        )
+        assert (path, reply.status_code) == (path, status), reply.text
+        assert cause in reply.json()["error"]
+    assert service.counts() == (0, 0)
+
+
+def test_metrics(service):
+    service.create(arms=['say "hi"', "B"])
+    service.arms_of(UNITS)
+    families = {
+        family.name: family.samples
+        for family in text_string_to_metric_families(service.admin.get("/metrics").text)
+    }
+    assert sum(sample.value for sample in families["bestarm_arm_visitors"]) == 200
+    assert sum(sample.value for sample in families["bestarm_requests"]) == 2
+
+
+def test_migrations_match_the_schema_and_a_newer_database_is_left_alone(address):
+    database = Database(address)
+    database.migrate()
+    with database.transaction(writes=True) as connection:
+        assert compare_metadata(MigrationContext.configure(connection), metadata) == []
+        connection.exec_driver_sql("UPDATE alembic_version SET version_num = '9999'")
+    database.engine.dispose()
+    before = database.file and database.file.read_bytes()
+    with pytest.raises(ba.InputError, match="newer release"):
+        database.migrate()
+    assert (database.file and database.file.read_bytes()) == before
