@@ -18,6 +18,11 @@ d = (pl.read_csv if sys.argv[1].endswith("csv") else pl.read_parquet)(sys.argv[1
 d = d.unique("user_id") if "user_id" in d.columns else d
 print(tt.Experiment(converted=tt.Mean("converted")).analyze(d))
 """
+METRICS = """
+import sys, polars as pl, tea_tasting as tt
+d = (pl.read_csv if sys.argv[1].endswith("csv") else pl.read_parquet)(sys.argv[1])
+print(tt.Experiment({f"m{at}": tt.Mean(f"m{at}", "past") for at in range(5)}).analyze(d))
+"""
 
 with tempfile.TemporaryDirectory() as name:
     folder = Path(name)
@@ -42,6 +47,15 @@ with tempfile.TemporaryDirectory() as name:
             path = folder / f"{kind}.{suffix}"
             ours, theirs = [BESTARM, "analyze", path], python(TEA_TASTING, path)
             process_row(f"10M rows, {suffix}{label}", ours, "tea-tasting", theirs)
+    for suffix in ("csv", "parquet"):
+        path = folder / f"metrics.{suffix}"
+        ours = [BESTARM, "analyze", path, "--metric", "m0,m1,m2,m3,m4", "--covariate", "past"]
+        process_row(
+            f"10M rows, {suffix}, five metrics and a covariate",
+            ours,
+            "tea-tasting",
+            python(METRICS, path),
+        )
     many = [BESTARM, "analyze", *(sys.argv[1:] or [folder / "many.parquet"]), "--by", "test"]
     for label, command in (("4,873 tests", many), ("4,873 tests, as JSON", [*many, "--json"])):
         (ours, _), (one, _) = best_processes(command, small)

@@ -22,6 +22,12 @@ for name, frame in frames.items():
     frame.write_csv(folder / f"{name}.csv")
     frame.write_parquet(folder / f"{name}.parquet")
 
+past = rng.lognormal(size=rows)
+metrics = {f"m{at}": (past * rng.lognormal(size=rows)).round(2) for at in range(5)}
+wide = frames["plain"].drop("converted").with_columns(past=past.round(2), **metrics)
+wide.write_csv(folder / "metrics.csv")
+wide.write_parquet(folder / "metrics.parquet")
+
 (folder / "small.csv").write_text("variant,visitors,conversions\nA,2400,120\nB,2380,150\n")
 sizes = rng.integers(2, 8, 4873)
 test = np.repeat(np.arange(sizes.size), sizes)

@@ -1,4 +1,6 @@
+import copy
 import json
+import pickle
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
@@ -133,6 +135,17 @@ def test_a_loaded_bandit_continues_exactly(tmp_path, policy, options):
     loaded = ba.Bandit.load(tmp_path / "b.json")
     assert play(loaded, 200, seed=1) == play(twin, 200, seed=1)
     assert loaded.analyze().to_dict() == twin.analyze().to_dict()
+
+
+@pytest.mark.parametrize(
+    "clone", [copy.copy, copy.deepcopy, lambda bandit: pickle.loads(pickle.dumps(bandit))]
+)
+def test_a_copy_goes_its_own_way(clone):
+    bandit = ba.Bandit(["A", "B"], rng=0)
+    play(bandit, 100)
+    chosen = play(clone(bandit), 300)
+    assert bandit.trials == 100
+    assert play(bandit, 300) == chosen
 
 
 class Fixed:

@@ -22,7 +22,9 @@ class Cells(NamedTuple):
 
     visitors: Floats
     sums: Floats  # (..., C)
-    comoments: Floats  # (..., C, C), about each group's own means
+    comoments: (
+        Floats  # (..., C, C), about each group's own means; NaN for a pair that is not needed
+    )
     lowest: Floats  # (..., C); inf where unknown
     highest: Floats  # (..., C); -inf where unknown
 
@@ -36,6 +38,16 @@ class Cells(NamedTuple):
 
     def select(self, index: Any) -> "Cells":
         return Cells(*(part[index] for part in self))
+
+    def columns(self, chosen: list[int]) -> "Cells":
+        comoments = self.comoments[..., chosen, :][..., chosen]
+        return Cells(
+            self.visitors,
+            self.sums[..., chosen],
+            comoments,
+            self.lowest[..., chosen],
+            self.highest[..., chosen],
+        )
 
     def combine(self, target: Ints, shape: tuple[int, ...]) -> "Cells":
         """Add each cell into the flat position `target` of a new array, by Chan's formula."""
@@ -72,6 +84,8 @@ class Tally:
         columns: What was measured. The first column is the outcome.
         rates: For each column, whether it holds only 0 and 1.
         adaptive: Whether a bandit chose the split, which calls for the sequential rule.
+        is_share: Whether the outcome, though not 0 or 1, is a rate: one adjusted for a covariate.
+        per: What the outcome's mean is per: a visitor, or a ratio's denominator.
     """
 
     arms: tuple[str, ...]
@@ -80,6 +94,8 @@ class Tally:
     columns: tuple[str, ...] = ("conversions",)
     rates: tuple[bool, ...] = (True,)
     adaptive: bool = False
+    is_share: bool = False
+    per: str = "visitor"
 
     @classmethod
     def from_counts(
@@ -137,6 +153,21 @@ class Tally:
     @property
     def is_rate(self) -> bool:
         return self.rates[0]
+
+    @property
+    def in_percent(self) -> bool:
+        return self.is_rate or self.is_share
+
+    def column(self, at: int) -> "Tally":
+        """The same visitors, with this column as their only one."""
+        if len(self.columns) == 1:
+            return self
+        return replace(
+            self,
+            cells=self.cells.columns([at]),
+            columns=(self.columns[at],),
+            rates=(self.rates[at],),
+        )
 
     @cached_property
     def pooled(self) -> "Tally":

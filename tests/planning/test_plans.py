@@ -99,6 +99,15 @@ def test_days_weeks_and_nearby_choices():
     assert 0.7 * plan.total < plan.typical["sequential"] < 1.6 * plan.total
 
 
+def test_what_a_sequential_test_needs_does_not_depend_on_the_planned_size():
+    assert ba.plan(0.1, 0.2, per_arm=10**6).typical == ba.plan(0.1, 0.2).typical
+
+
+def test_a_lift_raises_negative_values_and_an_undefined_test_does_not_reject():
+    found = ba.power([-1, -2, -3], lift=0.2, per_arm=3, test=lambda a, b: math.nan, n_simulations=9)
+    assert (found.means[1], found.power) == (pytest.approx(ba.plan(-2, lift=0.2, sd=1).target), 0)
+
+
 def test_a_plan_of_years_says_so(command):
     text = command("plan", "--baseline", "1%", "--lift", "5%", "--daily", 300).text
     soon = ba.plan("1%", days=28, daily=300, method="formula").lift

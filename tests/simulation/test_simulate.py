@@ -156,6 +156,7 @@ def test_memory_does_not_grow_with_the_trials(refresh):
         (lambda: ba.simulate([0.1, math.nan], trials=9), "missing"),
         (lambda: ba.simulate([0.1], trials=9), "one arm"),
         (lambda: ba.simulate(RATES), "--trials"),
+        (lambda: ba.simulate(ba.Environment(RATES, joins={"C": 50}), trials=9), "after the last"),
         (lambda: ba.simulate(RATES, trials=0), "whole number"),
         (lambda: ba.simulate(RATES, {"x": "thompson"}, trials=9), "not a policy"),
         (lambda: ba.Environment(RATES, joins={"Z": 5}), "no arm 'Z'"),
@@ -169,7 +170,7 @@ def test_bad_input(call, cause):
 
 def test_the_command_plays_rates_or_a_file(command, write):
     found = command(
-        "simulate", "10%", "New=0.3", "--trials", 240, "--policy", "even,greedy:0.2", "--json"
+        "simulate", "10%", "New=0.3", "--trials", "240", "--policy", "even,greedy:0.2", "--json"
     ).json
     assert found["policies"]["even"]["summary"]["regret"]["mean"] == pytest.approx(24)
     path = write("arm,visitors,orders\nA,3000,30\nB,3000,90\n")

@@ -132,6 +132,33 @@ def test_a_sampled_pvalue_is_never_zero():
     assert permutation_test(np.arange(50), np.arange(50) + 1000, alternative="less").pvalue == 1e-4
 
 
+def test_labels_are_matched_and_totals_are_no_data():
+    assert chi_square(
+        pd.Series({"b": 80, "a": 20}), expected={"a": 0.2, "b": 0.8}
+    ).pvalue == pytest.approx(1)
+    assert ba.stats.posterior(
+        {"a": 9, "b": 49}, pd.Series({"b": 998, "a": 98})
+    ).mean == pytest.approx([0.1, 0.05])
+    before = pd.Series({"x": 1.0, "y": 5, "z": 9})
+    assert bootstrap(before + 1, before[::-1], paired=True).high == 1
+    arm, converted = np.repeat(["A", "B"], 100), np.arange(200) % 100 < np.repeat([30, 50], 100)
+    assert (
+        chi_square(pd.crosstab(arm, converted, margins=True)).pvalue
+        == chi_square([[70, 30], [50, 50]]).pvalue
+    )
+    with pytest.raises(ba.InputError, match="count twice"):
+        chi_square(pd.DataFrame({"conversions": [30, 50], "visitors": [100, 100]}))
+
+
+def test_an_interval_claims_a_difference_only_where_it_can():
+    assert "So they differ" in " ".join(str(bootstrap([5, 6, 7], [1, 2, 3], rng=0)).split())
+    for result in (
+        bootstrap([0] * 100, [0] * 97 + [1] * 3),
+        bootstrap([1, 2], [1, 2], statistic=lambda a, b: a.mean() / b.mean()),
+    ):
+        assert "differ" not in str(result)
+
+
 def test_data_without_spread():
     assert permutation_test([2] * 40, [2] * 40).pvalue == 1
     result = bootstrap([5.0] * 8, [3.5] * 6)

@@ -1,16 +1,37 @@
 """From data to a verdict."""
 
+from collections.abc import Sequence
 from dataclasses import fields
 from typing import Any, TypedDict, Unpack
 
 from bestarm.analysis.decide import decide
-from bestarm.analysis.results import Analyses, Analysis, Arm, Check, Unusable, Verdict
+from bestarm.analysis.results import (
+    Analyses,
+    Analysis,
+    Arm,
+    Change,
+    Check,
+    OtherMetric,
+    Unusable,
+    Verdict,
+)
 from bestarm.analysis.settings import Settings, Split
 from bestarm.errors import InputError
 from bestarm.reading import Options, Reading, read, read_each
 from bestarm.wording import listing
 
-__all__ = ["Analyses", "Analysis", "Arm", "Check", "Unusable", "Verdict", "analyze", "analyze_each"]
+__all__ = [
+    "Analyses",
+    "Analysis",
+    "Arm",
+    "Change",
+    "Check",
+    "OtherMetric",
+    "Unusable",
+    "Verdict",
+    "analyze",
+    "analyze_each",
+]
 
 
 class Keywords(TypedDict, total=False):
@@ -25,6 +46,11 @@ class Keywords(TypedDict, total=False):
     decimal: str | None
     rate: str | None
     sheet: str | None
+    metrics: str | Sequence[str] | None
+    guardrails: str | Sequence[str] | None
+    covariate: str | Sequence[str] | None
+    segment: str | None
+    cap: float | str | None
     control: str | None
     split: Split
     alpha: float | str

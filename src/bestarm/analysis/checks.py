@@ -24,10 +24,11 @@ def shares_text(shares: Floats) -> str:
     return "/".join(f"{100 * share:.1f}".removesuffix(".0") for share in shares.tolist())
 
 
-def split(visitors: Floats, planned: Floats) -> Check:
+def split(visitors: Floats, planned: Floats, among: int = 1) -> Check:
+    """`among` counts the splits that are checked together, and share the level."""
     p = goodness_of_fit(visitors, planned).pvalue
     seen = shares_text(visitors / max(visitors.sum(), 1))
-    if p >= SPLIT_LEVEL:
+    if p >= SPLIT_LEVEL / among:
         return Check(True, f"The split of {seen} fits the plan.", p)
     plan = "even" if planned.min() == planned.max() else shares_text(planned)
     return Check(False, f"The split is {seen}, not {plan} ({pvalue(p)}).", p)
@@ -73,14 +74,19 @@ def without_visitor(tally: Tally, arm: int, value: float) -> Tally:
     return replace(tally, cells=Cells.of_one_column(visitors, total, squares))
 
 
-def outliers(tally: Tally, arm: int, value: float, share: float, decides: bool) -> Check:
+def outliers(
+    tally: Tally, arm: int, value: float, share: float, decides: bool, is_secondary: bool
+) -> Check:
     """`decides` says whether the verdict would change without this visitor."""
     stands_out = share * tally.visitors.sum() > _OUTLIER_DEVIATIONS**2
     if not (stands_out and (share > _OUTLIER_SHARE or decides)):
         return Check(True, "No single visitor dominates.")
-    effect = "The verdict changes without them." if decides else "The verdict holds without them."
+    result, column = (
+        ("Its result", f" in {shorten(tally.columns[0])}") if is_secondary else ("The verdict", "")
+    )
+    effect = f"{result} {'changes' if decides else 'holds'} without them; --cap 99.9% would tame such values."
     return Check(
         False,
-        f"One visitor in {shorten(tally.arms[arm])} has {number(value)}, which is {share:.0%} of "
+        f"One visitor in {shorten(tally.arms[arm])} has {number(value)}{column}, which is {share:.0%} of "
         f"all the variance. {effect}",
     )

@@ -32,6 +32,8 @@ class Verdict(Result):
         winner: The winning arm, if the status is "winner".
         shortlist: The arms still in the running.
         leader: The arm that is ahead, or that is good enough if the status is "equivalent".
+        recommended: The arm to ship: the winner, or one that is good enough, unless it harms a guardrail.
+        guardrails_harmed: The guardrails that an arm still in the running harms.
         rule: "fixed" holds for one look at a finished test, "sequential" for any number.
         safe_to_stop: Whether the sequential rule names the winner too.
         lasting_lift: The winner's lift, less the luck that helped it to lead.
@@ -43,6 +45,8 @@ class Verdict(Result):
     winner: str | None
     shortlist: tuple[str, ...]
     leader: str
+    recommended: str | None
+    guardrails_harmed: tuple[str, ...]
     rule: Rule
     safe_to_stop: bool
     lasting_lift: float | None
@@ -64,6 +68,7 @@ class Arm(Result):
     lift: float | None = None
     lift_interval: Interval | None = None
     difference: float | None = None
+    difference_interval: Interval | None = None
     beats_control: bool | None = None
 
 
@@ -74,6 +79,64 @@ class Check(Result):
     pvalue: float | None = None
 
 
+@dataclass(frozen=True)
+class Change(Result):
+    """An arm against the control, in a further metric or a segment.
+
+    `adjusted_pvalue` is corrected for the number of such comparisons; the intervals are not.
+    """
+
+    name: str
+    visitors: int
+    mean: float
+    lift: float | None = None
+    lift_interval: Interval | None = None
+    difference: float | None = None
+    difference_interval: Interval | None = None
+    pvalue: float | None = None
+    adjusted_pvalue: float | None = None
+    significant: bool = False
+
+
+@dataclass(frozen=True)
+class OtherMetric(Result):
+    """A metric beside the primary one. If it could not be used, `error` says why."""
+
+    name: str
+    guardrail: bool
+    lower_is_better: bool
+    is_rate: bool = False
+    arms: tuple[Change, ...] = ()
+    variance_saved: float | None = None
+    error: str | None = None
+
+    def harmed_by(self, change: Change) -> bool:
+        return (
+            self.guardrail
+            and change.significant
+            and ((change.difference or 0) > 0) == self.lower_is_better
+        )
+
+
+@dataclass(frozen=True)
+class Segment(Result):
+    name: str
+    visitors: int
+    split: Check | None
+    arms: tuple[Change, ...]
+
+
+@dataclass(frozen=True)
+class Segments(Result):
+    """Unless the lifts `differ` at all, no segment's own is marked significant."""
+
+    column: str
+    differ: bool
+    pvalue: float
+    text: str
+    each: tuple[Segment, ...]
+
+
 @dataclass(frozen=True, eq=False)
 class Analysis(Result):
     """A verdict, with the figures and checks behind it.
@@ -82,6 +145,8 @@ class Analysis(Result):
         prob_beats: The chance, at [i, j], that arm i is better than arm j.
         split_moved: Whether the split changed, so that arms are compared within periods.
         next_split: With a goal, each arm's share of the traffic to come.
+        metrics: The further metrics and guardrails.
+        variance_saved: With a covariate, the share of the variance, and so of the traffic, that it saved.
         notes: How the data was read, and which rows were left out.
     """
 
@@ -95,6 +160,9 @@ class Analysis(Result):
     control: str
     split_moved: bool
     next_split: Mapping[str, float] | None
+    metrics: tuple[OtherMetric, ...]
+    segments: Segments | None
+    variance_saved: float | None
     prob_beats: Floats = field(repr=False)
     tally: Tally = field(repr=False, metadata=UNLISTED)
     settings: Settings = field(repr=False, metadata=UNLISTED)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bestarm.analysis.comparison import Gap
-from bestarm.analysis.results import Rule, Status, StillNeeded
+from bestarm.analysis.results import Change, OtherMetric, Rule, Segments, Status, StillNeeded
 from bestarm.analysis.rules import Standing
 from bestarm.analysis.settings import Settings
 from bestarm.reading import Units
@@ -34,6 +34,8 @@ class Findings:
     split_failed: bool
     next_split: dict[str, float] | None
     needed: StillNeeded | None
+    harms: list[tuple[OtherMetric, Change]]
+    segments: Segments | None
 
 
 def verdict_text(found: Findings) -> str:
@@ -44,7 +46,7 @@ def mean_texts(tally: Tally) -> list[str]:
     """Write the arms' means with one number of decimals, enough to tell them apart."""
     means = tally.mean.tolist()
     largest, spread = max(map(abs, means)), max(means) - min(means)
-    if tally.is_rate:
+    if tally.in_percent:
         places = max(2, decimals(100 * largest, 3))
         return [f"{100 * mean:.{places}f}%" for mean in means]
     places = max(decimals(largest, 4), min(decimals(spread, 2), decimals(largest, 12)))
@@ -63,6 +65,11 @@ class _Writer:
 
     def text(self) -> str:
         sentences: list[str] = getattr(self, f"_{self.found.status}")()
+        sentences = self._guarded(sentences)
+        if (segments := self.found.segments) and segments.differ:
+            sentences.append(
+                f"The lift differs by {shorten(segments.column)}, so see the segments first."
+            )
         metric = self.tally.columns[0]
         if v.mentions(metric, v.UNWANTED) and not self.settings.lower_is_better:
             sentences.insert(
@@ -85,6 +92,28 @@ class _Writer:
                 "only between days, and keep --goal."
             )
         return " ".join(sentences)
+
+    def _guarded(self, sentences: list[str]) -> list[str]:
+        """Harm to a guardrail comes first, and takes the place of advice to ship."""
+        harms: dict[str, list[str]] = {}
+        for metric, change in self.found.harms:
+            size = (
+                number(abs(change.difference or 0), 3)
+                if change.lift is None
+                else percent(abs(change.lift))
+            )
+            way = "higher" if metric.lower_is_better else "lower"
+            harms.setdefault(shorten(change.name), []).append(
+                f"{shorten(metric.name)} ({size} {way})"
+            )
+        warnings = [
+            f"Do not ship {arm} as it is: it harms the guardrail{'s' * (len(own) > 1)} {listing(own)}."
+            for arm, own in list(harms.items())[:3]
+        ]
+        if self.leader in harms and self.found.status in ("winner", "equivalent"):
+            control = self.names[self.found.control]
+            sentences = [*sentences[:-1], f"Keep {control}, unless that gain is worth the harm."]
+        return warnings + sentences
 
     def _winner(self) -> list[str]:
         found = self.found
@@ -221,14 +250,16 @@ class _Writer:
     def _size(self) -> str:
         (lift, difference), sign = self.found.gap, self.settings.sign
         higher, more = (
-            ("higher", "more") if sign > 0 else ("lower", "fewer" if self.tally.is_rate else "less")
+            ("higher", "more")
+            if sign > 0
+            else ("lower", "fewer" if self.tally.in_percent else "less")
         )
         amount = abs(difference.value)
-        if self.tally.is_rate:
+        if self.tally.in_percent:
             per = 1000 * 10 ** max(decimals(amount * 1000, 1), 0)
             absolute = f"{amount * per:,.0f} {more} per {per:,} visitors"
         else:
-            absolute = f"{number(amount, 3)} {more} per visitor"
+            absolute = f"{number(amount, 3)} {more}{' per visitor' * (self.tally.per == 'visitor')}"
         if self._totals_mislead():
             absolute += "; the totals mislead, because the split changed"
         ranged = lift if math.isfinite(lift.value) and math.isfinite(lift.high) else difference
@@ -255,7 +286,10 @@ class _Writer:
 
     def _ship(self) -> str | None:
         standing, control = self.found.standing, self.names[self.found.control]
-        better = self._arms(standing.beats_control & standing.left)
+        harmful = {shorten(change.name) for _, change in self.found.harms}
+        better = [
+            arm for arm in self._arms(standing.beats_control & standing.left) if arm not in harmful
+        ]
         if not better:
             return None
         verb, which = {1: ("beats", "it"), 2: ("both beat", "either")}.get(

@@ -241,42 +241,54 @@ class Bandit:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the bandit as JSON. A failure leaves an existing file as it was."""
         with self._lock:
-            settings = self._settings
-            state = {
-                "arms": self._arms,
-                "policy": file_format.describe_policy(self._policy),
-                "options": {
-                    "values": not self._is_rate,
-                    "refresh": self._refresh,
-                    "window": self._window,
-                    "cost": self._cost,
-                    "control": next((a for a in self._arms if str(a) == settings.control), None),
-                    "alpha": settings.alpha,
-                    "margin": settings.margin,
-                    "lower_is_better": settings.lower_is_better,
-                },
-                "progress": {name: getattr(self, f"_{name}") for name in _PROGRESS},
-                "ledger": self._ledger.state(),
-                "dealer": self._dealer.state(),
-            }
-            file_format.write(path, state)
+            file_format.write(path, self._state())
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], policy: Policy | None = None) -> Self:
-        """Read a saved bandit, which goes on exactly as it would have. Pass a policy of your own again."""
+        """Read a saved bandit, which goes on exactly as it would have.
+
+        A policy of your own is not in the file, so pass it again.
+        """
         state = file_format.read(path)
         try:
-            bandit = cls(
-                state["arms"], file_format.policy_of(state["policy"], policy), **state["options"]
-            )
-            for name in _PROGRESS:
-                setattr(bandit, f"_{name}", state["progress"][name])
-            bandit._ledger.restore(state["ledger"])
-            bandit._dealer.restore(state["dealer"])
+            return cls._of_state(state, file_format.policy_of(state["policy"], policy))
         except InputError:
             raise
         except (KeyError, TypeError, ValueError, IndexError, OverflowError) as error:
             raise file_format.damaged(path, f"a field is missing or wrong ({error})") from None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy, or a pickle, shares nothing with this bandit."""
+        with self._lock:
+            return self._of_state, (deepcopy(self._state()), self._policy)
+
+    def _state(self) -> dict[str, Any]:
+        settings = self._settings
+        return {
+            "arms": self._arms,
+            "policy": file_format.describe_policy(self._policy),
+            "options": {
+                "values": not self._is_rate,
+                "refresh": self._refresh,
+                "window": self._window,
+                "cost": self._cost,
+                "control": next((a for a in self._arms if str(a) == settings.control), None),
+                "alpha": settings.alpha,
+                "margin": settings.margin,
+                "lower_is_better": settings.lower_is_better,
+            },
+            "progress": {name: getattr(self, f"_{name}") for name in _PROGRESS},
+            "ledger": self._ledger.state(),
+            "dealer": self._dealer.state(),
+        }
+
+    @classmethod
+    def _of_state(cls, state: dict[str, Any], policy: Policy) -> Self:
+        bandit = cls(state["arms"], policy, **state["options"])
+        for name in _PROGRESS:
+            setattr(bandit, f"_{name}", state["progress"][name])
+        bandit._ledger.restore(state["ledger"])
+        bandit._dealer.restore(state["dealer"])
         return bandit
 
     def __repr__(self) -> str:

@@ -26,6 +26,31 @@ def analyze(
     unit: common.UnitColumn = None,
     time: common.TimeColumn = None,
     by: Annotated[str | None, option("Analyze each test that this column names.", "COL")] = None,
+    metrics: Annotated[
+        list[str] | None,
+        option(
+            "A further metric, such as revenue or revenue/orders. Repeat it for more.",
+            "COL",
+            "--metric",
+            "--metrics",
+        ),
+    ] = None,
+    guardrails: Annotated[
+        list[str] | None,
+        option(
+            "A metric that must not get worse. COL:lower if less is better.",
+            "COL",
+            "--guardrail",
+            "--guardrails",
+        ),
+    ] = None,
+    covariate: common.Covariate = None,
+    segment: Annotated[
+        str | None, option("Test whether the lift differs by this column.", "COL")
+    ] = None,
+    cap: Annotated[
+        str | None, option("Cap values at this percentile of all arms.", "99.9%")
+    ] = None,
     control: Annotated[str | None, option("The arm to compare the others with.", "ARM")] = None,
     split: Annotated[
         str | None,

@@ -1,6 +1,7 @@
 """Options and output that the commands share."""
 
 import json
+import re
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -18,7 +19,14 @@ if TYPE_CHECKING:
 
 
 def option(text: str, metavar: str | None = None, *names: str) -> Any:
-    return typer.Option(*names, help=text, metavar=metavar, show_default=False)
+    parser = _count if metavar == "N" else None
+    return typer.Option(*names, help=text, metavar=metavar, show_default=False, parser=parser)
+
+
+def _count(given: Any) -> int:
+    if not re.fullmatch(r"[0-9]{1,18}|[0-9]{1,3}([,_][0-9]{3}){1,5}", str(given)):
+        raise typer.BadParameter(f"{given!r} is not a whole number, such as 5000 or 5,000.")
+    return int(re.sub("[,_]", "", str(given)))
 
 
 def ending_in(*suffixes: str) -> Callable[[str | None], str | None]:
@@ -51,7 +59,9 @@ Report = Annotated[
 ArmColumn = Annotated[str | None, option("The column that names the arm.", "COL")]
 VisitorsColumn = Annotated[str | None, option("The column that counts visitors.", "COL")]
 ConversionsColumn = Annotated[str | None, option("The column of counts, or of yes/no.", "COL")]
-ValueColumn = Annotated[str | None, option("The column of values, such as revenue.", "COL")]
+ValueColumn = Annotated[
+    str | None, option("The column of values, such as revenue; or a ratio, revenue/orders.", "COL")
+]
 UnitColumn = Annotated[str | None, option("The column of visitor IDs, or none.", "COL")]
 TimeColumn = Annotated[str | None, option("The column of dates or periods, or none.", "COL")]
 Cumulative = Annotated[
@@ -61,6 +71,9 @@ Cumulative = Annotated[
 Blank = Annotated[str | None, option("What a blank outcome means.", "zero|skip")]
 Decimal = Annotated[str | None, option("The decimal mark, if it is in doubt.", "point|comma")]
 Rate = Annotated[str | None, option("What a rate such as 0.52 is.", "percentage|fraction")]
+Covariate = Annotated[
+    list[str] | None, option("A column measured before the test, to reduce the variance.", "COL")
+]
 Sheet = Annotated[str | None, option("The sheet of a workbook.", "NAME")]
 
 

@@ -64,6 +64,7 @@ def plan(
         float | None, option("For resampling: an amount to add to each outcome.", "X")
     ] = None,
     n_simulations: Annotated[int, option("For resampling. Default: 10000.", "N")] = 10_000,
+    covariate: common.Covariate = None,
     arm: common.ArmColumn = None,
     visitors: common.VisitorsColumn = None,
     conversions: common.ConversionsColumn = None,

@@ -1,11 +1,12 @@
 """A box of past outcomes, from which samples are drawn with replacement."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
+from bestarm.analysis.metrics import derive
 from bestarm.arrays import Floats
 from bestarm.errors import InputError, as_fraction, check_number
 from bestarm.reading import Options, read
@@ -79,6 +80,7 @@ class Past:
     sd: float | None  # None for a rate
     daily: float | None
     notes: tuple[str, ...]
+    saving: float = 0.0  # the share of the variance that a covariate removes
 
 
 def read_past(data: Any, **flags: Any) -> Past:
@@ -100,6 +102,17 @@ def read_past(data: Any, **flags: Any) -> Past:
         [note.replace("arms from (no column); ", "") for note in reading.notes],
     )
     notes += [f"The baseline is that of {name}."] * (len(tally.arms) > 1)
+    if reading.metrics[0].denominator:
+        tally, reading = (
+            derive(tally, reading.metrics[0], (), False).tally,
+            replace(reading, values=None),
+        )
+    saving = max(
+        derive(reading.tally, reading.metrics[0], reading.covariates, False).saving or 0, 0
+    )
+    notes += [f"The covariate saves {saving:.0%} of the traffic; analyze with --covariate."] * bool(
+        saving
+    )
     values = None if tally.is_rate or reading.values is None else reading.values[name]
     sd = float(np.sqrt(tally.pooled.squares[0, control] / tally.arm_visitors[control]))
     return Past(
@@ -107,4 +120,5 @@ def read_past(data: Any, **flags: Any) -> Past:
         None if tally.is_rate else sd,
         tally.daily_visitors,
         tuple(notes),
+        saving,
     )

@@ -33,6 +33,7 @@ class Design:
     shares: Floats  # the control's first
     sd: float | None = None
     box: Box | None = None
+    saving: float = 0.0
     seed: int = 0
 
     @property
@@ -42,7 +43,10 @@ class Design:
     @property
     def _better_first(self) -> Floats:
         at = 1 + int(self.shares[1:].argmin())
-        return np.append(self.sizes[at], np.delete(self.sizes, at))
+        worth = np.rint(
+            self.sizes / (1 - self.saving)
+        )  # with less variance, each visitor counts for more
+        return np.append(worth[at], np.delete(worth, at))
 
     def power(self, method: Method) -> float:
         sizes, level = self._better_first, self.alpha / self.sides

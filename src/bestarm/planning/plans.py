@@ -101,10 +101,13 @@ class Plan(Result):
     def typical(self) -> dict[str, int | None]:
         """The median visitors, in all, until a "sequential" even test or the "decide" bandit names a winner.
 
-        These are from a few dozen simulated runs, so rough. None is over four times `total`.
+        These are from a few dozen simulated runs, so rough. None is over four times
+        what one look needs for a power of 80%.
         """
-        arms, period = len(self.sizes), max(self.total // 8, len(self.sizes))
-        if arms > _MOST_SIMULATED_ARMS or _HORIZON * self.total > MAX_TRIALS:
+        even = replace(self.design, shares=np.full(len(self.sizes), 1 / len(self.sizes)))
+        usual = even.solved("per_arm", 0.8, "formula")
+        arms, total = len(self.sizes), int(usual.sizes.sum()) if usual else MAX_TRIALS
+        if arms > _MOST_SIMULATED_ARMS or self.design.saving or _HORIZON * total > MAX_TRIALS:
             return {}
         worse, better = sorted((self.baseline, self.target))
         policies: dict[str, Any] = {"sequential": Uniform()} | (
@@ -113,9 +116,9 @@ class Plan(Result):
         runs = simulate(
             Environment([worse] * (arms - 1) + [better], sd=self.sd),
             policies,
-            trials=_HORIZON * self.total,
+            trials=_HORIZON * max(total, 100),
             runs=63,
-            refresh=period,
+            refresh=max(total // 8, 4 * arms),
             alpha=min(2 * self.alpha / self.design.sides, 0.49),
             rng=0,
             workers=1,
@@ -221,7 +224,9 @@ def plan(
     size = 1000 if per_arm is None else check_whole(per_arm, "--per-arm", 2)
     guess = base + 0.01 * (known.sd or min(base, 1 - base))
     box = None if known.box.values is None else known.box
-    design = Design(base, guess if aim is None else aim, size, level, sides, shares, known.sd, box)
+    design = Design(
+        base, guess if aim is None else aim, size, level, sides, shares, known.sd, box, known.saving
+    )
     insists = check_choice(method, "--method", ("auto", "formula")) == "formula"
     design, how = _solve(design, unknown, wanted, lower, insists)
 
@@ -247,6 +252,10 @@ def _solve(
         if unknown == "power":
             return design
         if found := design.solved(unknown, power, method, lower):
+            if found.alpha <= 1e-100:
+                raise InputError(
+                    "This test reaches that power at any α. Drop --per-arm, to see how few visitors it needs."
+                )
             return found
         mend = "Choose a larger lift" if unknown == "per_arm" else "Give more visitors"
         thing = {"per_arm": "number of visitors", "target": "effect", "alpha": "α under 0.5"}[
@@ -279,7 +288,7 @@ def _known(baseline: Any, sd: float | None, daily: float | None, past: Past | No
             f"The past rate is {box.mean:.0%}, which leaves nothing to plan from. {_EXAMPLE}"
         )
     daily = past.daily if daily is None else check_number(daily, "--daily", 0, ends=False)
-    return Past(box, sd, daily, past.notes)
+    return Past(box, sd, daily, past.notes, past.saving)
 
 
 def _level(given: Any, name: str, sd: float | None) -> float:

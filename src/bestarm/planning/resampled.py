@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from concurrent.futures import Executor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -72,7 +72,8 @@ class Trial:
         if callable(test):
 
             def pvalue(a: Floats, b: Floats) -> Any:
-                return getattr(result := test(a, b), "pvalue", result)
+                p = getattr(result := test(a, b), "pvalue", result)
+                return 1 if isinstance(p, float) and math.isnan(p) else p  # as for equal values
 
             found = np.array(
                 [
@@ -128,6 +129,28 @@ class Trial:
             a - origin, b - origin, self.per_arm, count, shuffles, level, kernel_seed(rng)
         ).T
         return less, greater
+
+
+@dataclass(frozen=True)
+class _Sampler:
+    """Simulates a trial at any size, with the same random numbers for each."""
+
+    trial: Trial
+    runs: int
+    seed: int
+    workers: int | None
+    executor: Executor | None
+    points: dict[int, Point] = field(default_factory=dict)
+
+    def __call__(self, size: int) -> Point:
+        if size not in self.points:
+            sized = replace(self.trial, per_arm=size)
+            rejected = in_blocks(
+                sized, self.runs, sized.steps, self.seed, self.workers, executor=self.executor
+            )
+            share = float(rejected.mean())
+            self.points[size] = Point(size, share, math.sqrt(share * (1 - share) / self.runs))
+        return self.points[size]
 
 
 @dataclass(frozen=True, eq=False)
@@ -221,17 +244,7 @@ def power(
     threads = (
         1 if callable(test) and workers is None else workers
     )  # the user's function may not be safe in threads
-    points: dict[int, Point] = {}
-
-    def at_size(size: int) -> Point:
-        if size not in points:
-            sized = Trial(a, trial.b, name, alternative, level, size)
-            share = float(
-                in_blocks(sized, runs, sized.steps, seed, threads, executor=executor).mean()
-            )
-            points[size] = Point(size, share, math.sqrt(share * (1 - share) / runs))
-        return points[size]
-
+    at_size = _Sampler(trial, runs, seed, threads, executor)
     size = (
         _size_for(trial, at_size, power, runs)
         if per_arm is None
@@ -252,13 +265,15 @@ def _second_box(a: Box, box_b: Any, effect: float | None, lift: float | str | No
     if box_b is not None:
         return Box.of(box_b, "The second box")
     mean = (
-        a.mean + check_number(effect, "--effect") if lift is None else a.mean * (1 + as_lift(lift))
+        a.mean + check_number(effect, "--effect")
+        if lift is None
+        else a.mean + abs(a.mean) * as_lift(lift)
     )
     if a.values is None and not 0 <= mean <= 1:
         raise InputError(
             f"That gives a rate of {mean:.1%}, outside 0 to 100%. For example: --effect 0.02."
         )
-    return a.moved_to(mean, scale=lift is not None and a.mean != 0)
+    return a.moved_to(mean, scale=lift is not None and a.scales)
 
 
 def _size_for(

@@ -4,10 +4,10 @@ from typing import Any
 
 from bestarm.errors import InputError
 from bestarm.reading.counts import tally_of_pairs
-from bestarm.reading.options import Options, Reading, Units
+from bestarm.reading.options import Metric, Options, Reading, Units
 from bestarm.tally import Tally
 
-__all__ = ["Options", "Reading", "Units", "read", "read_each"]
+__all__ = ["Metric", "Options", "Reading", "Units", "read", "read_each"]
 
 
 def read(source: Any, options: Options) -> Reading:

@@ -1,118 +1,114 @@
-"""Reduce rows to one summary per test, arm and period, inside the engine that holds them."""
+"""Reduce rows to one summary per test, arm, period and segment, inside the engine that holds them.
 
-from collections.abc import Mapping
-from typing import Any
+A group has `rows` and `units`, and for each column `visitors`, `total`, `squares`, `lowest` and
+`highest`, with the column's number after all but the outcome's.
+"""
 
 import narwhals as nw
 import polars as pl
 
 from bestarm.errors import InputError
+from bestarm.reading.measures import Measures, suffix
 from bestarm.reading.rows import Rows
-from bestarm.reading.table import ROW, Frame, collect
+from bestarm.reading.table import ROW, SAMPLE_ROWS, Frame, collect
 
 MAX_GROUPS = 5_000_000
 
 
 def summarize(rows: Rows) -> pl.DataFrame:
-    """Return the keys with `rows`, `visitors`, `total`, `squares` and the worst `fault`."""
-    fault = nw.col("fault").max()
+    """Summarize the rows as they are, with the worst `fault` in each column."""
+    faults = {
+        name: nw.col(name).max()
+        for name in (f"fault{suffix(at)}" for at in (0, *rows.measures.extras))
+    }
     if rows.layout.per_visitor:
-        return _visitor_groups(rows.frame, rows.keys, rows.keeps_values, rows=nw.len(), fault=fault)
+        return summarize_visitors(
+            rows.frame, rows.keys, rows.measures, rows.keeps_values, rows=nw.len(), **faults
+        )
     names = rows.frame.collect_schema().names()
-    sums = [nw.col(name).sum() for name in ("visitors", "total", "squares") if name in names]
+    sums: dict[str, nw.Expr] = {
+        name: nw.col(name).sum() for name in ("visitors", "total", "squares") if name in names
+    }
+    sums |= {f"total{at}": nw.col(f"outcome{at}").sum() for at in rows.measures.extras}
     first = [nw.col(ROW).min()] if ROW in names else []
     # Rows with different means stay apart, and are merged later without loss of precision.
     keys = [*rows.keys, "subtotal", *(["mean"] if "mean" in names else [])]
-    groups = _collected(rows.frame.group_by(keys).agg(*sums, *first, rows=nw.len(), fault=fault))
+    groups = _collected(rows.frame.group_by(keys).agg(*first, **sums, rows=nw.len(), **faults))
     if "mean" in names:
-        return groups.with_columns(total=pl.col("mean") * pl.col("visitors"))
-    misses = 1 - pl.col("total") / pl.col("visitors")
-    return groups.with_columns(squares=(pl.col("total") * misses).fill_nan(0))
-
-
-def count_units(rows: Rows) -> tuple[int, bool]:
-    """Return how many rows have an ID, and whether any may be repeated."""
-    unit = nw.col("unit")
-    units = rows.frame.select(unit).drop_nulls()
-    if not units.implementation.is_polars():
-        named, distinct = collect(units.select(named=unit.count(), distinct=unit.n_unique())).row(0)
-        return named, distinct < named
-    # Sorting hashes takes eight bytes an ID, a fraction of what a hash table does.
-    hashed = units.to_native().select(pl.col("unit").hash()).collect(engine="streaming")
-    hashes = hashed.to_series().to_numpy(writable=True)
-    hashes.sort()
-    return len(hashes), bool((hashes[1:] == hashes[:-1]).any())
-
-
-def summarize_units(
-    rows: Rows, codes: Mapping[str, Mapping[Any, int]], is_rate: bool, all_named: bool
-) -> pl.DataFrame:
-    """As `summarize`, with each unit once, in its first period. `mixed` units saw several arms.
-
-    `codes` maps each key's spellings to numbers; the result has these numbers as its keys.
-    """
-    coded = {
-        key: nw.col(key).replace_strict(dict(codes[key]), default=-1, return_dtype=nw.Int32)
-        for key in rows.keys
+        groups = groups.with_columns(total=pl.col("mean") * pl.col("visitors"))
+    counts = {
+        at: pl.col(f"total{suffix(at)}")
+        for at in (*[0] * ("mean" not in names), *rows.measures.extras)
     }
-    frame = rows.frame.select("unit", "outcome", **coded).filter(nw.col("arm") >= 0)
-    outcome, within = nw.col("outcome"), [key for key in rows.keys if key != "test"]
-    units = (
-        frame.drop_nulls("unit")
-        .group_by("unit", *(key for key in rows.keys if key == "test"))
-        .agg(
-            *(nw.col(key).min() for key in within),
-            last_arm=nw.col("arm").max(),
-            outcome=outcome.max() if is_rate else outcome.sum(),
-            known=outcome.count(),
-            rows=nw.len(),
-        )
-        .select(
-            *rows.keys,
-            mixed=nw.col("arm") != nw.col("last_arm"),
-            outcome=nw.when(nw.col("known") > 0).then(outcome),
-            rows=nw.col("rows").cast(nw.Int64),
-        )
-    )
-    nameless = frame.filter(nw.col("unit").is_null()).select(
-        *rows.keys, mixed=nw.lit(False), outcome=outcome, rows=nw.lit(1, nw.Int64)
-    )
-    everyone = units if all_named else nw.concat([units, nameless])
-    return _visitor_groups(
-        everyone, [*rows.keys, "mixed"], rows.keeps_values, rows=nw.col("rows").sum()
+    return groups.with_columns(
+        (total * (1 - total / pl.col("visitors"))).fill_nan(0).alias(f"squares{suffix(at)}")
+        for at, total in counts.items()
     )
 
 
-def _visitor_groups(frame: Frame, keys: list[str], by_value: bool, **more: nw.Expr) -> pl.DataFrame:
-    outcome = nw.col("outcome")
+def summarize_visitors(
+    frame: Frame, keys: list[str], measures: Measures, by_value: bool, **more: nw.Expr
+) -> pl.DataFrame:
     if by_value:
-        frame, keys = frame.with_columns(value=outcome), [*keys, "value"]
-    groups = frame.group_by(keys).agg(
-        units=nw.len(),
-        visitors=outcome.count(),
-        total=outcome.sum(),
-        variance=outcome.var(),
-        lowest=outcome.min(),
-        highest=outcome.max(),
-        **more,
-    )
-    return _collected(groups).with_columns(
-        pl.col("total").fill_null(0),
-        pl.col("lowest").fill_null(float("inf")),
-        pl.col("highest").fill_null(float("-inf")),
-        # An engine's running variance of equal values is not always exactly zero.
-        squares=pl.when(pl.col("lowest") < pl.col("highest"))
-        .then(pl.col("variance") * (pl.col("visitors") - 1.0))
-        .otherwise(0.0),
+        frame, keys = frame.with_columns(value=nw.col("outcome")), [*keys, "value"]
+    columns = {at: nw.col(f"outcome{suffix(at)}") for at in (0, *measures.extras)}
+    for at, column in columns.items():
+        parts = {
+            "visitors": column.count(),
+            "total": column.sum(),
+            "squares": column.var(),
+            "lowest": column.min(),
+            "highest": column.max(),
+        }
+        more |= {name + suffix(at): part for name, part in parts.items()}
+    # Products are taken about typical values, or those of large values would lose their digits.
+    typical = dict.fromkeys(columns, 0.0)
+    if pairs := measures.pairs:
+        means = collect(
+            frame.head(SAMPLE_ROWS).select(column.mean() for column in columns.values())
+        ).row(0)
+        typical = {at: mean or 0.0 for at, mean in zip(columns, means, strict=True)}
+        products = {
+            f"cross{i}_{j}": (columns[i] - typical[i]) * (columns[j] - typical[j]) for i, j in pairs
+        }
+        frame = frame.with_columns(**products)
+        more |= {name: nw.col(name).sum() for name in products}
+    groups = _collected(frame.group_by(keys).agg(units=nw.len(), **more))
+    return groups.with_columns(
+        *(part for at in columns for part in _finished(suffix(at))),
+        *(
+            (
+                pl.col(f"cross{i}_{j}")
+                - _gap(i, typical[i]) * _gap(j, typical[j]) / pl.col("units")
+            ).fill_null(0)
+            * (pl.col(f"visitors{suffix(i)}") > 0)
+            for i, j in pairs
+        ),
         blanks=pl.col("units") - pl.col("visitors"),
     )
+
+
+def _gap(column: int, typical: float) -> pl.Expr:
+    return pl.col(f"total{suffix(column)}") - typical * pl.col("units")
+
+
+def _finished(end: str) -> list[pl.Expr]:
+    lowest, highest = pl.col(f"lowest{end}"), pl.col(f"highest{end}")
+    squares = pl.col(f"squares{end}") * (pl.col(f"visitors{end}") - 1.0)
+    return [
+        pl.col(f"total{end}").fill_null(0),
+        lowest.fill_null(float("inf")),
+        highest.fill_null(float("-inf")),
+        # An engine's running variance of equal values is not always exactly zero.
+        pl.when(lowest < highest).then(squares).otherwise(0.0),
+    ]
 
 
 def _collected(groups: Frame) -> pl.DataFrame:
     found = collect(groups.head(MAX_GROUPS + 1)).to_polars()
     if len(found) > MAX_GROUPS:
         raise InputError(
-            f"The rows fall into over {MAX_GROUPS:,} groups by test, arm and period, which is the "
-            "limit. Check that --arm, --by and --time do not name an ID column."
+            f"The rows fall into over {MAX_GROUPS:,} groups, which is the limit. Check that --arm, "
+            "--by, --time and --segment do not name an ID column."
         )
     return found

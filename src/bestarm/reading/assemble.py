@@ -1,30 +1,20 @@
 """Build one test's tally from its groups, and say what was left out."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
 
-from bestarm.arrays import divide
+from bestarm.arrays import Floats
 from bestarm.errors import InputError
 from bestarm.reading import running_totals
 from bestarm.reading import vocabulary as v
+from bestarm.reading.blanks import Groups, blank_is_zero, holds_yes_no
 from bestarm.reading.labels import Labels, too_many_arms
 from bestarm.reading.layout import Layout
+from bestarm.reading.measures import Measures, suffix
 from bestarm.reading.options import Options, Reading, Units
 from bestarm.tally import MAX_ARMS, Cells, Tally
 from bestarm.wording import listing, plural
-
-Groups = dict[str, NDArray[Any]]
-
-
-def holds_yes_no(groups: Groups) -> bool:
-    """Values between 0 and 1 have the spread of a rate only if each is 0 or 1."""
-    n, total = groups["visitors"], groups["total"]
-    if groups["lowest"].min() < 0 or groups["highest"].max() > 1 or (total % 1).any():
-        return False
-    return bool(np.allclose(groups["squares"], total * divide(n - total, n), rtol=1e-9, atol=1e-9))
 
 
 @dataclass(frozen=True)
@@ -33,6 +23,7 @@ class Assembler:
     options: Options
     labels: dict[str, Labels]
     notes: tuple[str, ...]
+    measures: Measures
 
     def reading(self, groups: Groups) -> Reading:
         layout, notes = self.layout, [self._summary(groups), *self.notes]
@@ -43,16 +34,23 @@ class Assembler:
         if layout.per_visitor:
             is_rate = not self.options.value and holds_yes_no(groups)
             groups = self._with_blanks_settled(groups, is_rate, notes)
-        tally = self._tally(groups, is_rate, notes)
+        tally, segments = self._tally(groups, is_rate, notes)
         if layout.per_visitor:
             self._refuse_totals(tally)
         else:
             rows = groups["rows"][groups["visitors"] > 0].sum()
-            if rows > np.count_nonzero(tally.visitors) * (2 if "count" in layout.measures else 1):
+            cells = sum(np.count_nonzero(own.visitors) for own in segments.values() or [tally])
+            if rows > cells * (2 if "count" in layout.measures else 1):
                 notes.append(
                     "Added up rows that share an arm" + " and a period" * bool(layout.time) + "."
                 )
-            tally = self._without_running_totals(tally, notes)
+            if self._is_cumulative(tally):
+                if self.measures.extras or segments:
+                    raise InputError(
+                        "Running totals allow one metric and no segments. Analyze each apart, or with --by."
+                    )
+                notes.append("Read the figures as running totals.")
+                tally = running_totals.per_period(tally)
         values = None
         if self.options.keep_values and layout.per_visitor:
             code = {name: at for at, name in enumerate(self.labels["arm"].names)}
@@ -61,7 +59,17 @@ class Assembler:
                 arm: np.sort(groups["lowest"][at].repeat(groups["visitors"][at]))
                 for arm, at in own.items()
             }
-        return Reading(tally, tuple(notes), units, values)
+        by_segment = (layout.segment, segments) if layout.segment else None
+        return Reading(
+            tally,
+            tuple(notes),
+            units,
+            values,
+            None,
+            self.measures.metrics,
+            self.measures.covariates,
+            by_segment,
+        )
 
     def _summary(self, groups: Groups) -> str:
         layout = self.layout
@@ -86,21 +94,7 @@ class Assembler:
         blanks, name = groups["blanks"], self.layout.measures["outcome"]
         if not (count := blanks.sum()):
             return groups
-        if not groups["visitors"].any() and self.options.blank != "zero":
-            raise InputError(
-                f"The column {name} is empty. Name the outcome with --conversions or --value."
-            )
-        share, has_zeros = count / groups["units"].sum(), groups["lowest"].min() <= 0
-        if self.options.blank:
-            as_zero = self.options.blank == "zero"
-        elif is_rate or share <= (0.3 if has_zeros else 0.05):
-            as_zero = is_rate and not has_zeros  # only those who converted are marked
-        else:
-            raise InputError(
-                f"{name} is blank for {share:.0%} of visitors, which could mean zero or unknown. "
-                "Pass --blank zero to count them as 0, or --blank skip to leave them out."
-            )
-        if not as_zero:
+        if not blank_is_zero(groups, 0, name, is_rate, self.options.blank):
             notes.append(f"Left out {plural(count, 'visitor')} with a blank {name}.")
             return groups
         notes.append(f"Counted {plural(count, 'blank')} in {name} as {'no' if is_rate else 0}.")
@@ -109,7 +103,9 @@ class Assembler:
         zeros["visitors"] = zeros["blanks"]
         return {key: np.concatenate([part, zeros[key]]) for key, part in groups.items()}
 
-    def _tally(self, groups: Groups, is_rate: bool, notes: list[str]) -> Tally:
+    def _tally(
+        self, groups: Groups, is_rate: bool, notes: list[str]
+    ) -> tuple[Tally, dict[str, Tally]]:
         names, visitors = self.labels["arm"].names, groups["visitors"].astype(np.float64)
         seen = visitors > 0
         codes = dict.fromkeys(groups["arm"][seen].tolist())
@@ -132,17 +128,48 @@ class Assembler:
             used, period = np.unique(groups["period"][seen], return_inverse=True)
             periods = tuple(self.labels["period"].names[at] for at in used)
             target += period * len(codes)
-        cells = Cells.of_one_column(visitors, groups["total"], groups["squares"])
-        if "lowest" in groups:
-            cells = cells._replace(
-                lowest=groups["lowest"][:, None], highest=groups["highest"][:, None]
-            )
-        measures = self.layout.measures
+        measures, extras = self.layout.measures, self.measures.extras.values()
         outcome = next(
             measures[p] for p in ("outcome", "conversions", "rate", "mean") if p in measures
         )
-        cells = cells.select(seen).combine(target, (len(periods), len(codes)))
-        return Tally(tuple(names[code] for code in codes), periods, cells, (outcome,), (is_rate,))
+        cells, shape = self._cells(groups).select(seen), (len(periods), len(codes))
+        tally = Tally(
+            tuple(names[code] for code in codes),
+            periods,
+            cells.combine(target, shape),
+            (outcome, *(extra.name for extra in extras)),
+            (is_rate, *(extra.is_rate for extra in extras)),
+        )
+        segments = {}
+        if "segment" in groups:
+            segment, labels = groups["segment"][seen], [*self.labels["segment"].names, "(blank)"]
+            for code in sorted(set(segment.tolist()), key=lambda code: code % len(labels)):
+                own = segment == code
+                segments[labels[code]] = replace(
+                    tally, cells=cells.select(own).combine(target[own], shape)
+                )
+        return tally, segments
+
+    def _cells(self, groups: Groups) -> Cells:
+        visitors, count = groups["visitors"].astype(np.float64), 1 + len(self.measures.extras)
+
+        def stacked(name: str, unknown: float = 0.0) -> Floats:
+            found = np.full((len(visitors), count), unknown)
+            for at in range(count):
+                found[:, at] = groups.get(name + suffix(at), unknown)
+            return found
+
+        comoments = np.full((len(visitors), count, count), np.nan)
+        comoments[:, range(count), range(count)] = stacked("squares")
+        for i, j in self.measures.pairs:
+            comoments[:, i, j] = comoments[:, j, i] = groups[f"cross{i}_{j}"]
+        return Cells(
+            visitors,
+            stacked("total"),
+            comoments,
+            stacked("lowest", np.inf),
+            stacked("highest", -np.inf),
+        )
 
     def _refuse_totals(self, tally: Tally) -> None:
         few = tally.visitors.max() <= (2 if self.layout.unused else 1)
@@ -153,7 +180,7 @@ class Assembler:
                 "COL, or pass --value COL if each row is one observation."
             )
 
-    def _without_running_totals(self, tally: Tally, notes: list[str]) -> Tally:
+    def _is_cumulative(self, tally: Tally) -> bool:
         cumulative = self.options.cumulative
         if cumulative and not self.layout.time:
             raise InputError("Running totals need a time column. Name it with --time COL.")
@@ -165,7 +192,4 @@ class Assembler:
                     "so they may be running totals, and adding those up names false winners. Pass "
                     "--cumulative if they are, or --no-cumulative if each row is one period's own."
                 )
-        if cumulative:
-            notes.append("Read the figures as running totals.")
-            return running_totals.per_period(tally)
-        return tally
+        return bool(cumulative)

@@ -19,7 +19,10 @@ def redundant_rows(table: Table, layout: Layout, schema: Any, pools: bool) -> nw
     """Mark the rows whose visitors other rows already count. `pools` says not to ask."""
     columns, sizes = table.columns, _sizes(table, layout)
     keys = list(
-        zip(*(columns[n].cells for n in (layout.arm, layout.time, layout.by) if n), strict=True)
+        zip(
+            *(columns[n].cells for n in (layout.arm, layout.time, layout.by, layout.segment) if n),
+            strict=True,
+        )
     )
     arms = {label for label in columns[layout.arm].labels if not v.may_be_total(label)}
     _refuse_repeats(table, layout, sizes)

@@ -16,6 +16,7 @@ from bestarm.tally import MAX_ARMS
 from bestarm.wording import listing
 
 MAX_PERIODS = 20_000
+MAX_SEGMENTS = 100
 MAX_TESTS = 200_000
 
 
@@ -35,6 +36,15 @@ def label_keys(groups: pl.DataFrame, table: Table, layout: Layout) -> dict[str, 
         if len(raw) > MAX_TESTS:
             raise _too_many(layout.by, len(raw), "tests", MAX_TESTS, "--by")
         labels["test"] = _numbered({cell: text for cell, text in raw.items() if text})
+    if layout.segment:
+        raw = _in_file_order(groups, "segment", table, layout.segment)
+        usual = {v.folded(text): text for text in reversed(raw.values())}
+        if len(usual) > MAX_SEGMENTS:
+            raise _too_many(layout.segment, len(usual), "segments", MAX_SEGMENTS, "--segment")
+        ordered = sorted(raw.items(), key=lambda item: v.natural_key(item[1]))
+        labels["segment"] = _numbered(
+            {cell: usual[v.folded(text)] for cell, text in ordered if text}
+        )
     if layout.time:
         raw = _in_file_order(groups, "period", table, layout.time)
         if len(raw) > MAX_PERIODS:
@@ -100,7 +110,7 @@ def _are_arms(
         others = [size for text, size in sizes.items() if text not in alike]
         return sizes[alike[-1]] > 0.75 * max(others)
     own = groups.filter(pl.col("arm").is_in([cell for cell, text in raw.items() if text in alike]))
-    together = [key for key in ("test", "period") if key in groups.columns]
+    together = [key for key in ("test", "period", "segment") if key in groups.columns]
     rows = own.group_by(together or pl.lit(0)).agg(pl.col("rows").sum())["rows"]
     return bool((rows > (2 if "count" in layout.measures else 1)).any())
 

@@ -3,7 +3,7 @@
 import re
 import shlex
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 
 from bestarm.errors import InputError
@@ -32,6 +32,7 @@ class Layout:
     time: str | None = None
     unit: str | None = None
     by: str | None = None
+    segment: str | None = None
     unused: list[str] = field(default_factory=list)
 
     @property
@@ -39,16 +40,17 @@ class Layout:
         return list(self.measures) == ["outcome"]
 
 
-def find_layout(table: Table, options: Options) -> Layout:
-    return _Finder(table, options).layout()
+def find_layout(table: Table, options: Options, reserved: Collection[str] = ()) -> Layout:
+    """`reserved` columns have another use already."""
+    return _Finder(table, options, reserved).layout()
 
 
 class _Finder:
     """Hands out each column at most once: first those the user named, then by name and content."""
 
-    def __init__(self, table: Table, options: Options) -> None:
+    def __init__(self, table: Table, options: Options, reserved: Collection[str]) -> None:
         self.table, self.given = table, dict[str, Column | None]()
-        for part in ("arm", "visitors", "conversions", "value", "unit", "time", "by"):
+        for part in ("arm", "visitors", "conversions", "value", "unit", "time", "by", "segment"):
             if (name := getattr(options, part)) == "none" and name not in table.columns:
                 self.given[part] = None
             elif name is not None:
@@ -58,7 +60,7 @@ class _Finder:
             raise InputError(f"The column {twice[0]} is given for two flags. Give each its own.")
         if self.given.get("conversions") and self.given.get("value"):
             raise InputError("Both --conversions and --value name the outcome. Give one of them.")
-        self.free = [c for c in table.columns.values() if c.name not in named]
+        self.free = [c for c in table.columns.values() if c.name not in {*named, *reserved}]
 
     def layout(self) -> Layout:
         if len(self.table.columns) == 1:
@@ -82,13 +84,14 @@ class _Finder:
         if "time" not in self.given and time and len(arm.labels) == self.table.sampled:
             self.free.append(time)  # each arm has one row, so its date compares nothing
             time = None
-        by = self.given.get("by")
+        by, segment = self.given.get("by"), self.given.get("segment")
         return Layout(
             arm.name,
             {part: column.name for part, column in measures.items()},
             time=time.name if time else None,
             unit=unit.name if unit else None,
             by=by.name if by else None,
+            segment=segment.name if segment else None,
             unused=[column.name for column in self.free if column.labels],
         )
 

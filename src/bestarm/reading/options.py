@@ -1,5 +1,6 @@
 """What a user may say about a file, and what reading gives back."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,6 +25,11 @@ class Options:
     decimal: str | None = None
     rate: str | None = None
     sheet: str | None = None
+    metrics: str | Sequence[str] | None = None
+    guardrails: str | Sequence[str] | None = None
+    covariate: str | Sequence[str] | None = None
+    segment: str | None = None
+    cap: float | str | None = None
     is_past: bool = False  # data from before a test, which need have no arms
     keep_values: bool = False  # bring back each visitor's value, for resampling
 
@@ -47,9 +53,25 @@ class Units:
 
 
 @dataclass(frozen=True)
+class Metric:
+    """A column's mean; or `offset` + Σ(column − `offset`) / Σ denominator."""
+
+    name: str
+    column: int
+    denominator: int | None = None
+    guardrail: bool = False
+    lower_is_better: bool = False
+    offset: float = 0.0
+    error: str | None = None
+
+
+@dataclass(frozen=True)
 class Reading:
     tally: Tally
     notes: tuple[str, ...] = ()
     units: Units | None = None
     values: dict[str, Floats] | None = None
     settings: dict[str, Any] | None = None  # those that the file itself asks for
+    metrics: tuple[Metric, ...] = (Metric("", 0),)  # the first decides
+    covariates: tuple[int, ...] = ()
+    segments: tuple[str, dict[str, Tally]] | None = None  # their column, and each one's tally

@@ -9,12 +9,14 @@ import numpy as np
 import polars as pl
 from narwhals.exceptions import NarwhalsError
 
-from bestarm.errors import InputError
-from bestarm.reading import aggregate, exported
-from bestarm.reading.assemble import Assembler, Groups, holds_yes_no
+from bestarm.errors import InputError, as_fraction, check_number
+from bestarm.reading import aggregate, exported, visitors
+from bestarm.reading.assemble import Assembler
+from bestarm.reading.blanks import Groups, holds_yes_no, settle_extras
 from bestarm.reading.frames import open_tables
 from bestarm.reading.labels import Labels, label_keys
 from bestarm.reading.layout import Layout, find_layout
+from bestarm.reading.measures import Measures, find_measures
 from bestarm.reading.options import Options, Reading
 from bestarm.reading.reshape import with_arm_column
 from bestarm.reading.rows import Rows, rows_of
@@ -34,7 +36,7 @@ def read_tests(source: Any, options: Options) -> Tests:
             try:
                 if exported.COLUMN in tables[0].columns and options.by is None:
                     return _read_export(tables[0], options)
-                return _read(*_choose(tables, options), options)
+                return _read(*_choose(tables, options))
             except _ENGINE_ERRORS:
                 if tables[0].careful is None:
                     raise
@@ -53,24 +55,33 @@ def _read_export(table: Table, options: Options) -> Tests:
         table, columns={k: c for k, c in table.columns.items() if k not in ("arm", exported.COLUMN)}
     )
     options = replace(export.options(options), is_past=True)  # some arms may have no visitor yet
-    (found,) = _read(table, find_layout(table, options), options).values()
+    (found,) = _read(*_choose([table], options)).values()
     return {"": found if isinstance(found, InputError) else export.restore(found)}
 
 
-def _choose(tables: list[Table], options: Options) -> tuple[Table, Layout]:
+def _choose(tables: list[Table], options: Options) -> tuple[Table, Layout, Options, Measures]:
     """Choose the one sheet that holds a test."""
     usable, errors = [], []
     for table in tables:
         try:
             if options.is_past and options.arm is None:
                 table, options = _with_known_arm(table, options)
-            if options.arm is None and not (options.visitors or options.unit or options.value):
+            named = (
+                options.visitors
+                or options.unit
+                or options.value
+                or options.covariate
+                or options.metrics
+            )
+            if options.arm is None and not named:
                 table = with_arm_column(table)
-            usable.append((table, find_layout(table, options)))
+            measures, own = find_measures(table, options)
+            layout = find_layout(table, own, [extra.name for extra in measures.extras.values()])
+            usable.append((table, layout, own, measures))
         except InputError as error:
             errors.append((table.sampled * len(table.columns), error))
     if len(usable) > 1:
-        sheets = listing(table.sheet for table, _ in usable)
+        sheets = listing(table.sheet for table, *_ in usable)
         raise InputError(f"The sheets {sheets} could each hold the test. Choose with --sheet NAME.")
     if not usable:
         raise max(errors, key=lambda pair: pair[0])[1]
@@ -87,8 +98,13 @@ def _with_known_arm(table: Table, options: Options) -> tuple[Table, Options]:
     return table, replace(options, arm=_EVERYONE)
 
 
-def _read(table: Table, layout: Layout, options: Options) -> Tests:
-    rows = rows_of(table, layout, options)
+def _read(table: Table, layout: Layout, options: Options, measures: Measures) -> Tests:
+    if not layout.per_visitor and (measures.pairs or options.cap is not None):
+        raise InputError(
+            "A ratio, a covariate and a cap each need a row per visitor, and these rows are "
+            "totals. Export the visitors."
+        )
+    rows = rows_of(table, layout, options, measures)
     groups = aggregate.summarize(rows)
     notes = [
         *([f"Read the sheet {table.sheet}."] if table.sheet else []),
@@ -107,21 +123,29 @@ def _read(table: Table, layout: Layout, options: Options) -> Tests:
         else pl.lit(-1).alias(f"{key}_code")
         for key, named in labels.items()
     )
-    nameless = pl.any_horizontal(pl.col(f"{key}_code") < 0 for key in labels if key != "period")
+    nameless = pl.any_horizontal(
+        pl.col(f"{key}_code") < 0 for key in labels if key in ("arm", "test")
+    )
     notes += _explain_nameless(coded.filter(nameless), layout) + labels["arm"].notes
     coded = coded.filter(~nameless)
     if coded.is_empty():
         raise InputError(f"No row has a name in {layout.by or layout.arm}. Choose another column.")
     faults = _faults(coded, rows, layout)
     coded = coded.drop(*labels).rename({f"{key}_code": key for key in labels})
-    if layout.unit and (layout.by or not faults):
-        named, may_repeat = aggregate.count_units(rows)
-        if may_repeat:
-            is_rate = not options.value and holds_yes_no(_arrays(coded))
-            codes = {key: found.codes for key, found in labels.items()}
-            coded = aggregate.summarize_units(rows, codes, is_rate, named == groups["rows"].sum())
+    if faults and not layout.by:
+        raise InputError(faults[""])
+    measures = settle_extras(rows, _arrays(coded), options, notes)
+    if layout.per_visitor:
+        coded = _revisited(
+            coded,
+            int(groups["rows"].sum()),
+            replace(rows, measures=measures),
+            labels,
+            options,
+            notes,
+        )
 
-    assembler = Assembler(layout, options, labels, tuple(notes))
+    assembler = Assembler(layout, options, labels, tuple(notes), measures)
     tests: Tests = {}
     for key, own in _by_test(coded, labels.get("test")):
         try:
@@ -129,6 +153,47 @@ def _read(table: Table, layout: Layout, options: Options) -> Tests:
         except InputError as error:
             tests[key] = error
     return tests
+
+
+def _revisited(
+    groups: pl.DataFrame,
+    count: int,
+    rows: Rows,
+    labels: dict[str, Labels],
+    options: Options,
+    notes: list[str],
+) -> pl.DataFrame:
+    """Summarize the visitors again, if the first pass showed that their rows need more care."""
+    measures, layout = rows.measures, rows.layout
+    repeats = visitors.find_repeats(rows, count) if layout.unit else visitors.Repeats(True, False)
+    counts = groups.select(pl.selectors.starts_with("visitors")).sum().row(0)
+    has_blanks = bool(measures.extras) and min(counts) < groups["units"].sum()
+    if not (repeats.possible or has_blanks or options.cap is not None):
+        return groups
+    is_rate = not options.value and holds_yes_no(_arrays(groups))
+    codes = {key: found.codes for key, found in labels.items()}
+    frame = visitors.coded_visitors(rows, codes, measures, is_rate, repeats)
+    if options.cap is not None:
+        share = check_number(as_fraction(options.cap, "--cap"), "--cap", 0.5, 1, ends=False)
+        columns = (
+            {0: layout.measures["outcome"]}
+            if not (is_rate or measures.metrics[0].denominator)
+            else {}
+        )
+        columns |= {
+            at: x.name for at, x in measures.extras.items() if x.role == "metric" and not x.is_rate
+        }
+        if not columns:
+            raise InputError(
+                "--cap is for values such as revenue, and there are only rates and ratios here. Drop it."
+            )
+        frame = visitors.capped(frame, columns, share, bool(layout.by), notes)
+    frame, keys = visitors.filled(frame, measures), [*rows.keys, "mixed"]
+    if measures.extras:  # a visitor with no outcome may have to leave the other columns too
+        frame, keys = frame.with_columns(unknown=nw.col("outcome").is_null()), [*keys, "unknown"]
+    return aggregate.summarize_visitors(
+        frame, keys, measures, rows.keeps_values, rows=nw.col("rows").sum()
+    )
 
 
 def _explain_nameless(groups: pl.DataFrame, layout: Layout) -> list[str]:

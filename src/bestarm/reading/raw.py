@@ -13,6 +13,7 @@ from bestarm.reading import vocabulary as v
 from bestarm.reading.counts import tally_of_pairs
 from bestarm.reading.frames import open_tables
 from bestarm.reading.layout import Layout
+from bestarm.reading.measures import Measures
 from bestarm.reading.reshape import is_row_number
 from bestarm.reading.rows import rows_of
 from bestarm.reading.table import Column, Table, collect, text_of
@@ -139,6 +140,7 @@ def _numbers(table: Table, column: Column, options: Options) -> Floats:
         replace(table, typed=None),
         Layout(column.name, {"outcome": column.name}),
         replace(options, value=column.name),
+        Measures(),
     )
     found = collect(rows.frame.select("arm", "outcome", "fault")).to_polars()
     if len(faulty := found.filter(found["fault"] > 0)):

@@ -12,6 +12,7 @@ from bestarm.reading import spelling
 from bestarm.reading import vocabulary as v
 from bestarm.reading.breakdown import redundant_rows
 from bestarm.reading.layout import Layout
+from bestarm.reading.measures import Measures
 from bestarm.reading.options import Options
 from bestarm.reading.periods import TIME_OF_DAY
 from bestarm.reading.table import ROW, SAMPLE_ROWS, Column, Frame, Table, collect, text_of
@@ -36,6 +37,17 @@ class Rows:
     layout: Layout
     notes: list[str]
     keeps_values: bool
+    measures: Measures  # each extra column has its `outcome` and its `fault`, with its number
+
+    def describe_extra_fault(self, column: int) -> str:
+        found = self.frame.filter(nw.col(f"fault{column}") > 0).head(1)
+        (row,) = collect(found).iter_rows(named=True)
+        wanted = "a number" if self.layout.per_visitor else "a count of its visitors"
+        return (
+            f"{f'Row {row[ROW]}' if ROW in row else 'A row'} has "
+            f"{shorten(text_of(row[f'raw{column}']))!r} in "
+            f"{self.measures.extras[column].name}, which is not {wanted}. Correct it."
+        )
 
     def describe_faults(self, groups: "pl.DataFrame") -> dict[str, str]:
         """Word the first fault in each test, looking only in `groups`."""
@@ -53,8 +65,10 @@ class Rows:
         return messages
 
 
-def rows_of(table: Table, layout: Layout, options: Options) -> Rows:
-    frame = table.typed(_quick_types(table, layout, options)) if table.typed else table.frame
+def rows_of(table: Table, layout: Layout, options: Options, measures: Measures) -> Rows:
+    frame = (
+        table.typed(_quick_types(table, layout, options, measures)) if table.typed else table.frame
+    )
     schema, notes = frame.collect_schema(), list[str]()
     for name in filter(None, (layout.by, layout.arm, layout.time)):
         if not layout.per_visitor and ROW in schema and _has_merged_cells(table.columns[name]):
@@ -67,6 +81,8 @@ def rows_of(table: Table, layout: Layout, options: Options) -> Rows:
         keys["test"] = nw.col(layout.by)
     if layout.time:
         keys["period"] = _period(table.columns[layout.time], schema[layout.time], layout)
+    if layout.segment:
+        keys["segment"] = nw.col(layout.segment)
     cells = dict(keys)
     if layout.unit:
         cells["unit"] = _unit(layout.unit, schema[layout.unit])
@@ -85,6 +101,22 @@ def rows_of(table: Table, layout: Layout, options: Options) -> Rows:
         cells[part] = spelled.number(name, is_text)
         cells[f"raw_{part}"], cells[f"blank_{part}"] = nw.col(name), spelling.blank(name, is_text)
         checks += _checks(part, name, spelled, layout, options)
+    for at, extra in measures.extras.items():
+        kind, cells[f"raw{at}"] = schema[extra.name], nw.col(extra.name)
+        if kind.is_numeric() or kind in (nw.Boolean, nw.String):
+            is_text, part = kind == nw.String, "outcome" if layout.per_visitor else "conversions"
+            spelled = (
+                _spelling(table, part, extra.name, options) if is_text else spelling.Spelling()
+            )
+            cells[f"outcome{at}"], cells[f"blank{at}"] = (
+                spelled.number(extra.name, is_text),
+                spelling.blank(extra.name, is_text),
+            )
+        else:
+            cells[f"outcome{at}"], cells[f"blank{at}"] = (
+                nw.lit(None, nw.Float64),
+                nw.col(extra.name).is_null(),
+            )
     frame = frame.select(**cells)
 
     if not layout.per_visitor:
@@ -101,9 +133,22 @@ def rows_of(table: Table, layout: Layout, options: Options) -> Rows:
     if not layout.per_visitor:
         fault = nw.when(nw.col("subtotal")).then(0).otherwise(fault)
     faults = [message for _, message in checks]
-    return Rows(
-        frame.with_columns(fault=fault), list(keys), faults, layout, notes, options.keep_values
+    frame = frame.with_columns(
+        fault=fault, **{f"fault{at}": _extra_fault(at, layout) for at in measures.extras}
     )
+    return Rows(frame, list(keys), faults, layout, notes, options.keep_values, measures)
+
+
+def _extra_fault(column: int, layout: Layout) -> nw.Expr:
+    number = nw.col(f"outcome{column}")
+    if layout.per_visitor:
+        failed = (number.abs() > _LARGEST_VALUE).fill_null(~nw.col(f"blank{column}"))
+    else:
+        failed = (
+            (number < 0) | (number > nw.col("visitors")) | (number != number.floor())
+        ).fill_null(True)
+        failed &= ~nw.col("subtotal")
+    return failed.cast(nw.Int8)
 
 
 def _has_merged_cells(column: Column) -> bool:
@@ -188,7 +233,9 @@ def _kind_of_rate(rate: Column) -> str:
     return "fraction"
 
 
-def _quick_types(table: Table, layout: Layout, options: Options) -> dict[str, Any]:
+def _quick_types(
+    table: Table, layout: Layout, options: Options, measures: Measures
+) -> dict[str, Any]:
     """Let the file's scanner parse the columns whose first rows are plain."""
     types: dict[str, Any] = {}
     if layout.unit and all(
@@ -197,7 +244,7 @@ def _quick_types(table: Table, layout: Layout, options: Options) -> dict[str, An
         types[layout.unit] = pl.Int64
     if not layout.per_visitor or options.decimal == "comma":
         return types
-    for name in layout.measures.values():
+    for name in (*layout.measures.values(), *(extra.name for extra in measures.extras.values())):
         labels = table.columns[name].labels
         if labels and labels <= {"0", "1"}:
             types[name] = pl.Int8 if v.is_conversion(name) else pl.Float64

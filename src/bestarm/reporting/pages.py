@@ -20,6 +20,7 @@ from bestarm.planning import Plan, Power
 from bestarm.reporting.blocks import Block, Facts, blocks_of
 from bestarm.reporting.charts import arms, courses, parts, specs, tests
 from bestarm.reporting.charts.parts import Spec
+from bestarm.reporting.describe.analysis import metric_blocks, segment_blocks
 from bestarm.reporting.notebook import html_of
 from bestarm.saving import check_suffix, write_atomically
 from bestarm.simulation import Simulation
@@ -121,8 +122,20 @@ def _of_analysis(result: Analysis, lead: str, tables: list[Block], facts: Facts)
     read = facts.lines.get("Read", [])
     sections: dict[str, list[Any]] = {
         "Each arm": [
-            *tables,
+            tables[0],
             *([arms.lifts(result)] if any(arm.lift is not None for arm in result.arms) else []),
+        ],
+        "Other metrics": [
+            *metric_blocks(result),
+            *_changes("Lift in each metric", {m.name: m.arms for m in result.metrics}, result),
+        ],
+        "Segments": [
+            *segment_blocks(result),
+            *_changes(
+                "Lift in each segment",
+                {s.name: s.arms for s in (result.segments.each if result.segments else ())},
+                result,
+            ),
         ],
         "Posteriors": [
             arms.posteriors(result),
@@ -134,7 +147,17 @@ def _of_analysis(result: Analysis, lead: str, tables: list[Block], facts: Facts)
         ],
         "How the data was read": list(read),
     }
-    return Page(f"Test of {shorten(result.metric)}", lead, sections, result.verdict.status)
+    return Page(
+        f"Test of {shorten(result.metric)}",
+        lead,
+        sections,
+        "untrusted" if result.verdict.guardrails_harmed else result.verdict.status,
+    )
+
+
+def _changes(title: str, groups: dict[str, Any], result: Analysis) -> list[Spec]:
+    rows = sum(max(len(own) - 1, 0) for own in groups.values())
+    return [arms.changes(title, groups, result)] if 0 < rows <= _MOST_TESTS_DRAWN else []
 
 
 def _overview(results: Analyses) -> list[Block | Spec]:

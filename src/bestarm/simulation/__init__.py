@@ -79,6 +79,8 @@ def simulate(
         raise InputError(f"A history holds at most {MAX_HISTORY:,} trials. Simulate fewer.")
     named = _named(policies)
     period = 1 if refresh is None and all(map(step_of, named.values())) else check_refresh(refresh)
+    if late := [at for at in (*environment.joins.values(), *environment.switch) if at >= trials]:
+        raise InputError(f"A change is set for trial {late[0]:,}, after the last. Raise --trials.")
     stages, arms = environment.stages(trials), environment.arms
     if any(len(stage.base) not in (1, runs) for stage in stages):
         raise InputError(f"The rates need one row, or a row for each of the {runs:,} runs.")

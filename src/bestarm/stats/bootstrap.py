@@ -24,6 +24,7 @@ class BootstrapResult(Result):
 
     Attributes:
         measure: "mean", "median", or the name of your function.
+        constant: The groups whose values are all alike. Their own uncertainty is not in the interval.
         distribution: The statistic in each resample.
     """
 
@@ -36,6 +37,8 @@ class BootstrapResult(Result):
     n_resamples: int
     measure: str
     groups: tuple[str, ...]
+    is_difference: bool
+    constant: tuple[str, ...]
     distribution: Floats = field(repr=False, metadata=UNLISTED)
 
 
@@ -79,6 +82,7 @@ def bootstrap(
     level = check_number(confidence_level, "confidence_level", 0, 1, ends=False)
     method = check_choice(str(method).lower(), "method", ("bca", "percentile"))
     of_one = isinstance(measure, str) or resampling.takes_one_sample(measure)
+    constant = tuple(name for name, group in zip(names, groups, strict=True) if not np.ptp(group))
     if paired and of_one:
         groups = [groups[0] - groups[1]]
 
@@ -110,6 +114,8 @@ def bootstrap(
         draws,
         measure if isinstance(measure, str) else getattr(measure, "__name__", "statistic"),
         names,
+        of_one and len(names) == 2,
+        constant,
         distribution + shift,
     )
 

@@ -12,7 +12,7 @@ from bestarm.errors import InputError, check_choice
 from bestarm.result import UNLISTED, Result
 from bestarm.stats import random_tables
 from bestarm.stats.hypergeometric import log_weights
-from bestarm.stats.inputs import Labels, as_numbers, as_table, without_empty
+from bestarm.stats.inputs import Labels, aligned, as_numbers, as_table, without_empty
 from bestarm.stats.resampling import check_resamples, in_blocks, simulated_pvalue
 
 _TIE = 1 - 1e-10
@@ -82,7 +82,11 @@ def chi_square(
     one_row, total = len(counts) == 1, counts.sum()
     if expected is not None and not one_row:
         raise InputError("expected is for a single row of counts. Drop it, or give one row.")
-    due = total * _shares(expected, counts[0])[None] if one_row else _independent(counts)
+    due = (
+        total * _shares(aligned(expected, columns, "expected"), counts[0])[None]
+        if one_row
+        else _independent(counts)
+    )
     dof = np.count_nonzero(due) - 1 if one_row else _dof(counts)
     correction = correction and dof == 1 and n_resamples is None
     statistic, pvalue, dof = vars(_pearson(counts, due, max(int(dof), 0), correction)).values()

@@ -8,8 +8,11 @@ import numpy as np
 from bestarm.arrays import Floats, Seed
 from bestarm.errors import InputError
 from bestarm.tally import MAX_COUNT, lettered
+from bestarm.wording import listing
 
 ALTERNATIVES = ("two-sided", "less", "greater")
+_MARGINS = ("all", "total", "sum")
+_WHOLES = ("visitors", "users", "trials", "impressions", "sessions", "total")
 Labels = tuple[str, ...] | None
 
 
@@ -60,7 +63,7 @@ def as_table(data: Any) -> Table:
         return Table(counts[None], None, rows)
     if counts.ndim != 2:
         raise InputError("The table needs rows and columns, such as [[14, 8], [986, 992]].")
-    return Table(counts, rows, columns)
+    return _without_margins(Table(counts, rows, columns))
 
 
 def as_samples(given: Sequence[Any], paired: bool = False) -> tuple[tuple[str, ...], list[Floats]]:
@@ -71,6 +74,12 @@ def as_samples(given: Sequence[Any], paired: bool = False) -> tuple[tuple[str, .
     else:
         names = tuple(str(getattr(sample, "name", None) or "") for sample in given)
         names = names if len(set(names) - {""}) == len(names) else lettered(len(given))
+    if any(callable(sample) or isinstance(sample, int) for sample in given):
+        raise InputError(
+            "A group must be a list of values. Pass the rest by name, as statistic= or n_resamples=."
+        )
+    if paired and len(given) == 2:
+        given = [given[0], aligned(given[1], labels_of(given[0]), "The second group")]
     groups = [
         as_numbers(sample, f"Group {name}") for name, sample in zip(names, given, strict=True)
     ]
@@ -88,6 +97,55 @@ def labels_of(data: Any) -> Labels:
         return tuple(map(str, data))
     index = getattr(data, "index", None)
     return None if index is None or callable(index) else tuple(map(str, index))
+
+
+def aligned(data: Any, labels: Labels, name: str) -> Any:
+    """Put labelled numbers in the order of `labels`. Without labels on both sides, order decides."""
+    own = labels_of(data)
+    values = list(data.values()) if isinstance(data, Mapping) else data
+    if (
+        own is None
+        or labels is None
+        or own == labels
+        or _is_numbering(own) != _is_numbering(labels)
+    ):
+        return values
+    if sorted(own) != sorted(labels) or len(set(own)) < len(own):
+        if _is_numbering(own):
+            return values  # row numbers left over from a filter
+        raise InputError(
+            f"{name} is labelled {listing(own)}, not {listing(labels)}. Give the same labels."
+        )
+    by_label = dict(zip(own, values, strict=True))
+    return [by_label[label] for label in labels]
+
+
+def _is_numbering(labels: tuple[str, ...]) -> bool:
+    return all(map(str.isdecimal, labels))
+
+
+def _without_margins(table: Table) -> Table:
+    """Drop a last row or column that is labelled as the total, and is."""
+    counts, rows, columns = table
+    if rows and rows[-1].casefold() in _MARGINS and (2 * counts[-1] == counts.sum(axis=0)).all():
+        counts, rows = counts[:-1], rows[:-1]
+    if (
+        columns
+        and columns[-1].casefold() in _MARGINS
+        and (2 * counts[:, -1] == counts.sum(axis=1)).all()
+    ):
+        counts, columns = counts[:, :-1], columns[:-1]
+    for labels in (rows, columns):
+        if (
+            labels
+            and len(labels) == 2
+            and (wholes := [x for x in labels if x.casefold() in _WHOLES])
+        ):
+            raise InputError(
+                f"{wholes[0]} includes those who converted, who would count twice. Give conversions "
+                "and misses, or use analyze."
+            )
+    return Table(counts, rows, columns)
 
 
 def without_empty(counts: Floats) -> Floats:

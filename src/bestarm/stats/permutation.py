@@ -37,6 +37,7 @@ class PermutationResult(Result):
     alternative: str
     n_resamples: int
     measure: str
+    is_difference: bool
     paired: bool
     groups: tuple[str, ...]
     distribution: Floats = field(repr=False, metadata=UNLISTED)
@@ -118,6 +119,7 @@ def permutation_test(
         alternative,
         null.size,
         measure if isinstance(measure, str) else getattr(measure, "__name__", "statistic"),
+        function is not measure,
         paired,
         names,
         null,

@@ -9,7 +9,7 @@ from scipy.special import betaincinv
 from bestarm.arrays import Floats, Seed
 from bestarm.errors import InputError, check_choice, check_number, check_whole
 from bestarm.result import UNLISTED, Result
-from bestarm.stats.inputs import as_generator, labels_of
+from bestarm.stats.inputs import aligned, as_generator, labels_of
 from bestarm.stats.mcmc import Chains, sample_rates
 from bestarm.stats.ranking import rank_betas
 from bestarm.tally import Tally
@@ -82,7 +82,10 @@ def posterior(
         >>> posterior([800, 830], [1000, 1000]).prob_best.round(6).tolist()
         [0.042164, 0.957836]
     """
-    tally = Tally.from_counts(conversions, visitors, labels_of(conversions)).pooled
+    arms = labels_of(conversions)
+    tally = Tally.from_counts(
+        aligned(conversions, arms, "conversions"), aligned(visitors, arms, "visitors"), arms
+    ).pooled
     if not tally.arms:
         raise InputError("There are no arms. Give one count per arm, such as [14, 8].")
     if check_choice(method, "method", ("exact", "mcmc")) == "mcmc":

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from bestarm.analysis import Analysis
+from bestarm.analysis import Analysis, Change
 from bestarm.analysis.beliefs import Curves, beta_curves, curves_of, sample_curves
 from bestarm.arrays import Floats
 from bestarm.reporting.charts import parts
@@ -17,8 +17,8 @@ from bestarm.wording import chance, level, percent
 _MOST_HEATMAP_ARMS = 50
 
 
-def outcome_axis(is_rate: bool, metric: str | None = None) -> str:
-    kind = "Rate" if is_rate else "Mean per visitor"
+def outcome_axis(is_rate: bool, metric: str | None = None, per: str = "visitor") -> str:
+    kind = "Rate" if is_rate else "Mean per visitor" if per == "visitor" else "Ratio"
     return f"{kind} ({parts.label(metric, 36)})" if metric else kind
 
 
@@ -80,9 +80,10 @@ def ridges(
 def posteriors(result: Analysis | Posterior) -> Spec:
     if isinstance(result, Analysis):
         names, best = result.tally.arms, [arm.prob_best for arm in result.arms]
-        curves, is_rate = curves_of(result.tally, result.split_moved), result.tally.is_rate
+        curves, is_rate = curves_of(result.tally, result.split_moved), result.tally.in_percent
         title = (
-            outcome_axis(is_rate, result.metric) + ", for an average period" * result.split_moved
+            outcome_axis(is_rate, result.metric, result.tally.per)
+            + ", for an average period" * result.split_moved
         )
         seen = result.tally.arm_visitors > 1
     else:
@@ -164,6 +165,32 @@ def lifts(result: Analysis) -> Spec:
     )
     subtitle = f"Against {parts.label(result.control)}, with {level(result.settings.alpha)} ranges"
     return figure("Lift of each arm", subtitle, layers, parts.row_height(len(shown)))
+
+
+def changes(title: str, groups: dict[str, Sequence[Change]], result: Analysis) -> Spec:
+    """Draw each variant's lift in each metric or segment."""
+    variants = [
+        (name, at, c) for name, own in groups.items() for at, c in enumerate(own) if c.lift_interval
+    ]
+    names = parts.labels(
+        name if len(result.arms) == 2 else f"{name}: {change.name}" for name, _, change in variants
+    )
+    lifts = np.array([math.nan if change.lift is None else change.lift for *_, change in variants])
+    ends = np.array([change.lift_interval for *_, change in variants], dtype=float)
+    colours = parts.arm_colours(names)
+    colours["scale"]["range"] = [parts.colour(at) for _, at, _ in variants]
+    layers = intervals(names, lifts, ends, "Lift over the control", True, colours)
+    layers.append(
+        parts.beside(
+            names, ["unknown" if math.isnan(x) else percent(x, signed=True) for x in lifts]
+        )
+    )
+    return figure(
+        title,
+        f"With {level(result.settings.alpha)} ranges, each on its own",
+        layers,
+        parts.row_height(len(names)),
+    )
 
 
 def pairwise(result: Analysis | Posterior) -> Spec:

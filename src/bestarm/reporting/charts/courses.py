@@ -71,7 +71,12 @@ def course(result: Analysis) -> Spec:
     settled = means[visitors.sum(axis=1) >= 0.03 * visitors[-1].sum()]
     domain = parts.padded(np.nanmin(settled), np.nanmax(settled)) if visitors.any() else [0, 1]
     domain = np.clip(domain, 0, 1).tolist() if tally.is_rate else domain
-    y = measure("value", outcome_axis(tally.is_rate, result.metric), tally.is_rate, domain=domain)
+    y = measure(
+        "value",
+        outcome_axis(tally.in_percent, result.metric, tally.per),
+        tally.in_percent,
+        domain=domain,
+    )
     note = "; the split changed, so these totals may mislead" * result.split_moved
     return figure(
         "The course over time", f"Over all visitors so far{note}", _lines(result, means, y)

@@ -49,7 +49,7 @@ def estimates(
     tally, ends = result.tally, np.array([arm.interval for arm in result.arms])
     means = np.where(tally.arm_visitors > 0, tally.mean, np.nan if tally.visitors.any() else 0)
     return arms.estimates(
-        tally.arms, means, ends, truth, tally.is_rate, f"{level(result.settings.alpha)} ranges"
+        tally.arms, means, ends, truth, tally.in_percent, f"{level(result.settings.alpha)} ranges"
     )
 
 

@@ -4,18 +4,94 @@ import math
 from collections import Counter
 from typing import Any
 
-from bestarm.analysis import Analyses, Analysis, Arm, Verdict
+from bestarm.analysis import Analyses, Analysis, Arm, Change, OtherMetric, Verdict
 from bestarm.analysis.sentences import mean_texts
 from bestarm.reporting.blocks import Axis, Bar, Block, Facts, Grid
-from bestarm.wording import chance, level, listing, number, percent, plural, pvalue
+from bestarm.wording import chance, level, listing, number, percent, plural, pvalue, rounded
+
+_CHANGE = ("Arm", "Mean", "Lift", "Range", "Adjusted p")
 
 
 def analysis(result: Analysis) -> list[Block]:
-    return [result.verdict.text, arms_grid(result), facts(result)]
+    return [
+        result.verdict.text,
+        arms_grid(result),
+        *metric_blocks(result),
+        *segment_blocks(result),
+        facts(result),
+    ]
+
+
+def metric_blocks(result: Analysis) -> list[Block]:
+    rows = [
+        _change_row(metric.name, change, metric.is_rate, _judgement(metric, change))
+        for metric in result.metrics
+        for change in metric.arms
+    ]
+    return (
+        [Grid(["Metric", *_CHANGE, ""], _headed(rows), left=(0, 1, 6), optional=(4,))]
+        if rows
+        else []
+    )
+
+
+def segment_blocks(result: Analysis) -> list[Block]:
+    if result.segments is None:
+        return []
+    rows = [
+        _change_row(segment.name, change, result.tally.in_percent, _direction(change))
+        for segment in result.segments.each
+        for change in segment.arms
+    ]
+    return [
+        result.segments.text,
+        Grid([result.segments.column, *_CHANGE, ""], _headed(rows), left=(0, 1, 6), optional=(4,)),
+    ]
+
+
+def _judgement(metric: OtherMetric, change: Change) -> str:
+    if metric.harmed_by(change):
+        return "harmed"
+    return _direction(change) or "guardrail" * (metric.guardrail and change.pvalue is not None)
+
+
+def _direction(change: Change) -> str:
+    return ("higher" if (change.difference or 0) > 0 else "lower") * change.significant
+
+
+def _change_row(name: str, change: Change, is_rate: bool, note: str) -> list[str]:
+    mean = (
+        "-" if not change.visitors else percent(change.mean, 4) if is_rate else number(change.mean)
+    )
+    if change.adjusted_pvalue is None:
+        return [name, change.name, mean, "control", "", "", ""]
+    ends = change.lift_interval or (math.inf,)
+    span = (
+        " to ".join(percent(end, signed=True) for end in ends)
+        if all(map(math.isfinite, ends))
+        else "unknown"
+    )
+    lift = "-" if change.lift is None else percent(change.lift, signed=True)
+    return [
+        name,
+        change.name,
+        mean,
+        lift,
+        span,
+        pvalue(change.adjusted_pvalue).removeprefix("p").lstrip(" ="),
+        note,
+    ]
+
+
+def _headed(rows: list[list[str]]) -> list[list[str]]:
+    """Write a group's name on its first row only."""
+    return [
+        [row[0] * (not at or row[0] != rows[at - 1][0]), *row[1:]] for at, row in enumerate(rows)
+    ]
 
 
 def arms_grid(result: Analysis) -> Grid:
-    is_rate, means = result.tally.is_rate, mean_texts(result.tally)
+    is_rate, means = result.tally.in_percent, mean_texts(result.tally)
     places = len(means[0].removesuffix("%").partition(".")[2])
     ends = [end for arm in result.arms for end in (*arm.interval, arm.mean) if math.isfinite(end)]
     low, high = min(ends), max(ends)
@@ -58,11 +134,20 @@ def facts(result: Analysis) -> Facts:
         lines["Next"] = [
             ", ".join(f"{arm} {share:.1%}" for arm, share in result.next_split.items())
         ]
+    if result.variance_saved is not None:
+        saved, visitors = max(result.variance_saved, 0), result.tally.visitors.sum()
+        lines["Saved"] = [
+            f"The covariate removed {saved:.0%} of the variance: as good as "
+            f"{rounded(visitors * saved / (1 - saved))} more visitors. The means are adjusted for it."
+        ]
+    lines["Unusable"] = [metric.error for metric in result.metrics if metric.error]
     lines["Tests"] = ["; ".join(_test(name, test) for name, test in result.tests.items())]
     if verdict.rule == "sequential":
         lines["Tests"].append("These pool all periods. The verdict follows the sequential rule.")
     elif (steady := result.checks.get("split_over_time")) and not steady.passed:
         lines["Tests"].append("These pool all periods, which the verdict does not.")
+    if result.metrics or result.segments:
+        lines["Tests"].append("Adjusted p-values are corrected for the number of comparisons.")
     failed = [f"Failed: {check.text}" for check in result.checks.values() if not check.passed]
     passed = " ".join(check.text for check in result.checks.values() if check.passed)
     lines["Checks"] = failed + ([f"Passed: {passed}"] if passed else [])
@@ -93,7 +178,7 @@ def analyses(results: Analyses) -> list[Block]:
         leader = next(arm for arm in result.arms if arm.name == result.verdict.leader)
         rows.append([
             key,
-            result.verdict.status,
+            result.verdict.status + ", harms" * bool(result.verdict.guardrails_harmed),
             leader.name,
             str(len(result.arms)),
             f"{sum(arm.visitors for arm in result.arms):,}",

@@ -106,7 +106,7 @@ def _sentences(result: Plan) -> list[str]:
 def _instead(result: Plan) -> list[str]:
     def need(visitors: int | None) -> str:
         if visitors is None:
-            return "over four times as many visitors"
+            return "over four times the visitors of a fixed test"
         days = f" ({plural(math.ceil(visitors / result.daily), 'day')})" if result.daily else ""
         return f"about {rounded(visitors)} visitors{days}"
 

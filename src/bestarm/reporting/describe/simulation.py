@@ -32,15 +32,18 @@ def headline(result: Simulation) -> str:
     if len(ranked) == 1:
         regret = number(best["regret"].mean, 3)
         return f"{ranked[0].name} earns {earned}, {regret} less than the best arm would."
+    # Regret leaves out the luck of the rewards, so its gaps are the surer ones.
     gap = worst["regret"].mean - best["regret"].mean
     if (
-        gap
-        <= 2 * math.hypot(best["regret"].standard_error, worst["regret"].standard_error)
+        not gap
+        > 2 * math.hypot(best["regret"].standard_error, worst["regret"].standard_error)
         + 1e-9 * result.trials
     ):
-        return f"The policies earn about the same: {earned}."
-    least = f"{number(worst['reward'].mean)} for {ranked[-1].name}"
-    return f"The policy {ranked[0].name} gains the most: {earned}, against {least}."
+        return f"These runs do not tell the policies apart: each earns about {earned}."
+    return (
+        f"The policy {ranked[0].name} gains the most: on average {number(gap, 3)} more than "
+        f"{ranked[-1].name} in {plural(result.trials, 'trial')}."
+    )
 
 
 def _policies(policies: list[PolicyRuns], with_cost: bool = False) -> Grid:

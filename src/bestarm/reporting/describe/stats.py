@@ -110,6 +110,7 @@ def permutation(result: PermutationResult, alpha: float = 0.05) -> list[Block]:
         else f"{listing(names)} differ in their {measure}"
     )
     label = f"{names[0]} less {names[1]}" if len(names) == 2 else "spread between the groups"
+    label = label if result.is_difference else f"of {listing(names)}"
     ways = f"{result.n_resamples:,} {'swaps within pairs' if result.paired else 'shuffles'}"
     how = f"exact, over all {ways}" if result.method == "exact" else _method(result, ways)
     facts = Facts({"Statistic": [f"{measure}, {label}: {number(result.statistic)}"], "p": [how]})
@@ -127,10 +128,16 @@ def bootstrap(result: BootstrapResult, alpha: float = 0.05) -> list[Block]:
     )
     value, low, high = (number(x, digits) for x in (result.statistic, result.low, result.high))
     text = (
-        f"The {result.measure} of {' less that of '.join(result.groups)} is {value}; with "
+        f"The {result.measure} of "
+        f"{(' less that of ' if result.is_difference else ' and ').join(result.groups)} is {value}; with "
         f"{100 * result.confidence_level:g}% confidence the true value lies from {low} to {high}."
     )
-    if len(result.groups) == 2:
+    if result.constant:
+        text += (
+            f" But every value of {listing(result.constant)} is the same, so this range is too "
+            "narrow to trust."
+        )
+    elif result.is_difference:
         text += (
             " That includes no difference."
             if result.low <= 0 <= result.high
