@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint bench pictures
+.PHONY: demo test lint docs wheel bench pictures
 
 demo: $(VENV)/.base
 	$(BIN)/bestarm analyze examples/data/checkout.csv
@@ -20,12 +20,18 @@ lint: $(VENV)/.lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+docs: $(VENV)/.docs
+	$(BIN)/mkdocs build --strict --quiet
+
+wheel:
+	PYTHON=$(PYTHON) .ci/check-install
+
 pictures: $(VENV)/.test $(VENV)/.mcmc
 	cd docs/img && for script in ../../examples/*.py; do $(abspath $(BIN))/python $$script || exit; done
 	$(BIN)/python tests/test_docs.py
 
 bench: $(VENV)/.bench
-	for name in analyze stats planning bandits service policies; do $(BIN)/python benchmarks/$$name.py || exit; done
+	for name in analyze streaming stats planning bandits service width policies; do $(BIN)/python benchmarks/$$name.py || exit; done
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "bestarm needs Python 3.11 or later: make PYTHON=python3.11")'
@@ -35,7 +41,7 @@ $(VENV)/.base: pyproject.toml | $(BIN)/python
 	$(BIN)/pip install -q -e .
 	@touch $@
 
-# .test, .lint and .bench each install the extra of that name.
+# Any other such file stands for the extra of its name.
 $(VENV)/.%: pyproject.toml | $(BIN)/python
 	$(BIN)/pip install -q -e '.[$*]'
 	@touch $@

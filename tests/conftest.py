@@ -30,7 +30,7 @@ class Outcome(NamedTuple):
         return " ".join(self.out.split())
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
 def needs():
     """Import an optional extra. Without it the test is skipped, except in CI."""
     return importlib.import_module if os.environ.get("CI") else pytest.importorskip

@@ -64,7 +64,8 @@ def test_a_fault_deep_in_a_large_file_has_its_row(write):
 def test_unknown_columns_and_paths(write, tmp_path):
     with pytest.raises(ba.InputError, match=r"no column 'sales'.*variant, visitors or conversions"):
         ba.analyze(write(HEADER + "A,100,5\nB,100,7\n"), conversions="sales")
-    for path in (tmp_path / "absent.csv", tmp_path):
+    (tmp_path / "empty").mkdir()
+    for path in (tmp_path / "absent.csv", tmp_path / "empty", tmp_path / "*.parquet"):
         with pytest.raises(ba.InputError, match="Cannot read"):
             ba.analyze(path)
 

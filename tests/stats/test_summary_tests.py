@@ -62,6 +62,15 @@ def test_the_lift_interval_survives_rates_of_zero_and_one(counts):
     assert np.isnan(value) or low <= value <= high
 
 
+def test_the_lift_interval_does_not_jump_where_the_pooled_error_takes_over():
+    mean, squares = np.array([13.0, 10.0]), np.array([9e4, 2e4])
+    below, above = (
+        intervals.mean_lift(np.array([1000 + step, 1000]), mean, squares, 0.05)
+        for step in (-1e-6, 1e-6)
+    )
+    assert below == pytest.approx(above, rel=1e-6)
+
+
 def test_small_or_lopsided_pairs_use_fisher():
     pvalues = pairwise.rate_pvalues(np.array([9.0, 20, 300]), np.array([500.0, 500, 5000]))
     for (i, j), table in {(1, 0): [[20, 480], [9, 491]], (2, 1): [[300, 4700], [20, 480]]}.items():

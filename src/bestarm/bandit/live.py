@@ -13,9 +13,9 @@ from bestarm.analysis import Analysis
 from bestarm.analysis.decide import decide
 from bestarm.analysis.settings import Settings
 from bestarm.arrays import Flags, Seed
-from bestarm.bandit import file_format
+from bestarm.bandit import file_format, rewards
 from bestarm.bandit.dealers import ByStep, ByWeights
-from bestarm.bandit.ledger import REPORTED, TOTAL, VISITORS, Ledger, added_squares, moments_of
+from bestarm.bandit.ledger import TOTAL, VISITORS, Ledger, added_squares, moments_of
 from bestarm.errors import InputError, check_number, check_whole
 from bestarm.policies import Policy, Thompson
 from bestarm.policies import allocation as rules
@@ -28,7 +28,6 @@ from bestarm.wording import listing
 Name = str | int
 _DEALT_AT_ONCE = 512
 _MOST_AT_ONCE = 10**8
-_LARGEST_VALUE = 1e100
 _NUMBERS = {int, float, bool, np.int64, np.float64, np.bool_}
 _PROGRESS = ("period", "started_with", "closed_trials", "left", "queue", "open", "retired")
 
@@ -144,14 +143,22 @@ class Bandit:
             # The usual case is kept short, because it is most of a trial's cost.
             if period is None and type(reward) in _NUMBERS and type(arm) in (str, int):
                 at, (visitors, reported, _, _) = self._index.get(arm, -1), self._open
-                usable = reward in (0, 1) if self._is_rate else abs(reward) <= _LARGEST_VALUE
+                usable = reward in (0, 1) if self._is_rate else abs(reward) <= rewards.LARGEST
                 if usable and at >= 0 and reported[at] < visitors[at]:
                     if reward or not self._is_rate:
                         self._credit(None, at, float(reward))
                     else:
                         reported[at] += 1.0
                     return
-            for row, at, amount in self._placed(arm, reward, period):
+            reported_now = [
+                rewards.Report(
+                    name, self._position(name), rewards.checked(amount, self._is_rate), when
+                )
+                for name, amount, when in rewards.spelled_out(arm, reward, period)
+            ]
+            for row, at, amount in rewards.placed(
+                reported_now, self._ledger, self._open, self._period
+            ):
                 self._credit(row, at, amount)
 
     def add_arm(self, arm: Name) -> None:
@@ -382,46 +389,6 @@ class Bandit:
                 f"There is no arm {arm!r}. The arms are {listing(self._arms, most=20)}."
             ) from None
 
-    def _placed(self, arm: Any, reward: Any, period: Any) -> list[tuple[int, int, float]]:
-        """Check rewards, and find each one's row in the ledger. The open period is the last."""
-        if _is_many(reward):
-            given = [list(x) if _is_many(x) else [x] * len(reward) for x in (arm, reward, period)]
-            if len({len(part) for part in given}) > 1:
-                raise InputError("The lists differ in length. Give an arm for each reward.")
-        else:
-            given = [[arm], [reward], [period]]
-        newest, taken, placed = len(self._ledger.first_periods), dict[tuple[int, int], int](), []
-        searched: dict[int, int] = {}
-        for name, amount, when in zip(*given, strict=True):
-            at, amount = self._position(name), self._checked_reward(amount)
-            rows: Iterable[int] = range(searched.get(at, newest), -1, -1)
-            if when is not None:
-                when = check_whole(when, "period", 0, self._period)
-                rows = [newest if when == self._period else self._ledger.row_of(when)]
-            for row in rows:
-                cells = self._open if row == newest else self._ledger.rows[row]
-                if cells[REPORTED][at] + taken.get((row, at), 0) < cells[VISITORS][at]:
-                    break
-            else:
-                raise InputError(
-                    f"Arm {name} would have more rewards than choices"
-                    f"{'' if when is None else f' in period {when}'}. Call choose() for each visitor, "
-                    "report each at most once, and pass earlier data as start=."
-                )
-            searched[at] = row if when is None else searched.get(at, newest)
-            taken[row, at] = taken.get((row, at), 0) + 1
-            placed.append((row, at, amount))
-        return placed
-
-    def _checked_reward(self, reward: Any) -> float:
-        reward = float(reward) if isinstance(reward, np.bool_) else reward
-        amount = check_number(reward, "The reward", -_LARGEST_VALUE, _LARGEST_VALUE)
-        if self._is_rate and amount not in (0, 1):
-            raise InputError(
-                f"The reward is {reward!r}, not 0 or 1. For any number, use Bandit(values=True)."
-            )
-        return amount
-
     def _credit(self, row: int | None, arm: int, reward: float) -> None:
         if row is not None and row < len(self._ledger.first_periods):
             self._ledger.credit(row, arm, reward)
@@ -432,12 +399,6 @@ class Bandit:
             total[arm] += reward
         if self._stepper and self._left:
             self._stepper.learn(arm, reward)
-
-
-def _is_many(given: Any) -> bool:
-    return (
-        hasattr(given, "__len__") and not isinstance(given, str) and getattr(given, "ndim", 1) > 0
-    )
 
 
 def _checked_names(arms: Any) -> list[Name]:

@@ -10,21 +10,17 @@ from bestarm.cli.common import option
 from bestarm.errors import InputError
 
 
+@common.reads_files
 def analyze(
     data: Annotated[
         list[str] | None,
         typer.Argument(
             metavar="FILE | COUNTS...",
-            help="CSV, TSV, xlsx, Parquet or JSON Lines; - for standard input; or counts such as "
+            help="CSV, TSV, xlsx, Parquet or JSON Lines; a folder or glob of them; - for standard "
+            "input; or counts such as "
             "120/2400 New=150/2380.",
         ),
     ] = None,
-    arm: common.ArmColumn = None,
-    visitors: common.VisitorsColumn = None,
-    conversions: common.ConversionsColumn = None,
-    value: common.ValueColumn = None,
-    unit: common.UnitColumn = None,
-    time: common.TimeColumn = None,
     by: Annotated[str | None, option("Analyze each test that this column names.", "COL")] = None,
     metrics: Annotated[
         list[str] | None,
@@ -68,24 +64,20 @@ def analyze(
         str | None,
         option("Run a bandit by hand: give the split to use next.", "decide|earn"),
     ] = None,
-    cumulative: common.Cumulative = None,
-    blank: common.Blank = None,
-    decimal: common.Decimal = None,
-    rate: common.Rate = None,
-    sheet: common.Sheet = None,
     report: common.Report = None,
     as_json: common.Json = False,
+    **reading: Any,
 ) -> None:
     """Say which arm won, by how much, and whether to trust that.
 
     Columns are found by themselves; the flags are for when that is in doubt.
     """
     keywords: dict[str, Any] = dict(locals())
-    del keywords["data"], keywords["as_json"], keywords["report"]
+    del keywords["data"], keywords["as_json"], keywords["report"], keywords["reading"]
     from bestarm import analysis
 
     if not data and sys.stdin.isatty():
         raise InputError("There is nothing to analyze. Give a file, or counts: 120/2400 150/2380.")
     source = common.source_of(data or ["-"])
     run = analysis.analyze if by in (None, "none") else analysis.analyze_each
-    common.show(run(source, **keywords), as_json, report)
+    common.show(run(source, **keywords, **reading), as_json, report)

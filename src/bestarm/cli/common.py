@@ -1,10 +1,11 @@
 """Options and output that the commands share."""
 
+import inspect
 import json
+import os
 import re
 import sys
 from collections.abc import Callable
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -14,7 +15,6 @@ from bestarm.saving import check_suffix
 from bestarm.wording import printable
 
 if TYPE_CHECKING:
-    from bestarm.reading import Options
     from bestarm.result import Result
 
 
@@ -56,32 +56,48 @@ Report = Annotated[
         callback=ending_in(".html", ".htm"),
     ),
 ]
-ArmColumn = Annotated[str | None, option("The column that names the arm.", "COL")]
-VisitorsColumn = Annotated[str | None, option("The column that counts visitors.", "COL")]
-ConversionsColumn = Annotated[str | None, option("The column of counts, or of yes/no.", "COL")]
-ValueColumn = Annotated[
-    str | None, option("The column of values, such as revenue; or a ratio, revenue/orders.", "COL")
-]
-UnitColumn = Annotated[str | None, option("The column of visitor IDs, or none.", "COL")]
-TimeColumn = Annotated[str | None, option("The column of dates or periods, or none.", "COL")]
-Cumulative = Annotated[
-    bool | None,
-    option("Whether the rows are running totals.", None, "--cumulative/--no-cumulative"),
-]
-Blank = Annotated[str | None, option("What a blank outcome means.", "zero|skip")]
-Decimal = Annotated[str | None, option("The decimal mark, if it is in doubt.", "point|comma")]
-Rate = Annotated[str | None, option("What a rate such as 0.52 is.", "percentage|fraction")]
 Covariate = Annotated[
     list[str] | None, option("A column measured before the test, to reduce the variance.", "COL")
 ]
-Sheet = Annotated[str | None, option("The sheet of a workbook.", "NAME")]
+_READING_FLAGS = {
+    "arm": option("The column that names the arm.", "COL"),
+    "visitors": option("The column that counts visitors.", "COL"),
+    "conversions": option("The column of counts, or of yes/no.", "COL"),
+    "value": option("The column of values, such as revenue; or a ratio, revenue/orders.", "COL"),
+    "unit": option("The column of visitor IDs, or none.", "COL"),
+    "time": option("The column of dates or periods, or none.", "COL"),
+    "cumulative": option(
+        "Whether the rows are running totals.", None, "--cumulative/--no-cumulative"
+    ),
+    "blank": option("What a blank outcome means.", "zero|skip"),
+    "decimal": option("The decimal mark, if it is in doubt.", "point|comma"),
+    "rate": option("What a rate such as 0.52 is.", "percentage|fraction"),
+    "sheet": option("The sheet of a workbook.", "NAME"),
+}
 
 
-def reading_options(flags: dict[str, Any]) -> "Options":
-    """Pick the flags about reading a file from all of a command's flags."""
-    from bestarm.reading import Options
+def reads_files(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the flags about reading. Those that are set arrive in its `**reading`."""
+    signature = inspect.signature(command)
+    *own, _ = signature.parameters.values()
+    kinds = {"cumulative": bool}
+    shared = [
+        inspect.Parameter(
+            name,
+            inspect.Parameter.KEYWORD_ONLY,
+            default=None,
+            annotation=Annotated[kinds.get(name, str) | None, flag],
+        )
+        for name, flag in _READING_FLAGS.items()
+    ]
 
-    return Options(**{name: flags[name] for name in vars(Options()) if name in flags})
+    def run(**flags: Any) -> None:
+        command(**{k: x for k, x in flags.items() if x is not None or k not in _READING_FLAGS})
+
+    run.__name__, run.__doc__ = command.__name__, command.__doc__
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in own + shared}
+    run.__signature__ = signature.replace(parameters=own + shared)  # type: ignore[attr-defined]
+    return run
 
 
 def source_of(data: list[str]) -> Any:
@@ -90,9 +106,9 @@ def source_of(data: list[str]) -> Any:
 
     if data == ["-"]:
         return sys.stdin
-    if len(data) == 1 and (not is_typed(data[0]) or Path(data[0]).exists()):
+    if len(data) == 1 and (not is_typed(data[0]) or os.path.lexists(data[0])):
         return data[0]
-    return parse_typed(data)
+    return data if all(map(os.path.isfile, data)) else parse_typed(data)
 
 
 def typed_list(text: str) -> list[float]:
@@ -113,7 +129,7 @@ def typed_lists(data: list[str]) -> dict[str, list[float]] | None:
     parts = [text.rpartition("=") for text in data]
     if any("/" in numbers for _, _, numbers in parts) or data == ["-"]:
         return None
-    if len(data) == 1 and ("," not in data[0] or Path(data[0]).exists()):
+    if all(map(os.path.lexists, data)) or (len(data) == 1 and "," not in data[0]):
         return None
     if not any(name or len(typed_list(numbers)) > 1 for name, _, numbers in parts):
         return {"A": typed_list(",".join(data))}

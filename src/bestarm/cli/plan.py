@@ -10,6 +10,7 @@ _FOR_PLANS = ("sd", "arms", "split", "lower_is_better", "daily", "days", "method
 _FOR_BOTH = ("lift", "per_arm", "power", "alpha", "alternative")
 
 
+@common.reads_files
 def plan(
     baseline: Annotated[
         str | None, option("The control's rate, such as 2%; or its mean, with --sd.", "RATE")
@@ -65,21 +66,11 @@ def plan(
     ] = None,
     n_simulations: Annotated[int, option("For resampling. Default: 10000.", "N")] = 10_000,
     covariate: common.Covariate = None,
-    arm: common.ArmColumn = None,
-    visitors: common.VisitorsColumn = None,
-    conversions: common.ConversionsColumn = None,
-    value: common.ValueColumn = None,
-    unit: common.UnitColumn = None,
-    time: common.TimeColumn = None,
-    cumulative: common.Cumulative = None,
-    blank: common.Blank = None,
-    decimal: common.Decimal = None,
-    rate: common.Rate = None,
-    sheet: common.Sheet = None,
     rng: common.Rng = 0,
     workers: common.Workers = None,
     report: common.Report = None,
     as_json: common.Json = False,
+    **reading: Any,
 ) -> None:
     """Say how many visitors and days a test needs.
 
@@ -88,11 +79,7 @@ def plan(
     flags = dict(locals())
     from bestarm import planning
 
-    reading = {
-        name: flags[name]
-        for name in vars(common.reading_options(flags))
-        if flags.get(name) is not None
-    }
+    reading |= {"covariate": covariate} if covariate else {}
     given = {
         name: flags[name]
         for name in (*_FOR_BOTH, *_FOR_PLANS)

@@ -14,6 +14,7 @@ from bestarm.wording import printable
 _POLICIES = ("even", "thompson", "greedy", "ucb", "earn", "decide")
 
 
+@common.reads_files
 def simulate(
     data: Annotated[
         list[str],
@@ -53,17 +54,6 @@ def simulate(
     ] = None,
     cost: Annotated[float, option("The cost of one trial.", "X")] = 0.0,
     alpha: common.Alpha = None,
-    arm: common.ArmColumn = None,
-    visitors: common.VisitorsColumn = None,
-    conversions: common.ConversionsColumn = None,
-    value: common.ValueColumn = None,
-    unit: common.UnitColumn = None,
-    time: common.TimeColumn = None,
-    cumulative: common.Cumulative = None,
-    blank: common.Blank = None,
-    decimal: common.Decimal = None,
-    rate: common.Rate = None,
-    sheet: common.Sheet = None,
     rng: common.Rng = 0,
     workers: common.Workers = None,
     report: common.Report = None,
@@ -76,11 +66,11 @@ def simulate(
         ),
     ] = None,
     as_json: common.Json = False,
+    **reading: Any,
 ) -> None:
     """Compare bandit policies over many runs: what would each have earned?"""
-    options = common.reading_options(locals())
     from bestarm import simulation
-    from bestarm.reading import read
+    from bestarm.reading import Options, read
 
     changes: dict[str, Any] = {
         "drift_to": None if drift_to is None else _rates(drift_to),
@@ -94,8 +84,8 @@ def simulate(
     if (rates := _typed_rates(data)) is not None:
         source = simulation.Environment(rates, **changes)
     else:
-        reading = read(common.source_of(data), options)
-        source, notes = reading.tally, reading.notes
+        found = read(common.source_of(data), Options(**reading))
+        source, notes = found.tally, found.notes
         if any(changes.values()):
             trials = int(source.visitors.sum()) if trials is None else trials
             source = replace(simulation.Environment.of_tally(source), **changes)

@@ -19,6 +19,7 @@ _APPLIES = {
 }
 
 
+@common.reads_files
 def test(
     name: Annotated[str, typer.Argument(metavar="|".join(_TESTS))],
     data: Annotated[
@@ -54,20 +55,10 @@ def test(
     alpha: Annotated[
         str, option("The level of tests and intervals. Default: 0.05.", "LEVEL")
     ] = "0.05",
-    arm: common.ArmColumn = None,
-    visitors: common.VisitorsColumn = None,
-    conversions: common.ConversionsColumn = None,
-    value: common.ValueColumn = None,
-    unit: common.UnitColumn = None,
-    time: common.TimeColumn = None,
-    cumulative: common.Cumulative = None,
-    blank: common.Blank = None,
-    decimal: common.Decimal = None,
-    rate: common.Rate = None,
-    sheet: common.Sheet = None,
     rng: common.Rng = 0,
     workers: common.Workers = None,
     as_json: common.Json = False,
+    **reading: Any,
 ) -> None:
     """Run one statistical test, and say what its result means."""
     flags = dict(locals())
@@ -90,9 +81,9 @@ def test(
     given: Any = common.typed_lists(data)
     notes: tuple[str, ...] = ()
     if given is None:
-        from bestarm.reading import raw
+        from bestarm.reading import Options, raw
 
-        source, options = common.source_of(data), common.reading_options(flags)
+        source, options = common.source_of(data), Options(**reading)
         given, notes = (
             raw.read_counts(source, options)
             if name in _TESTS[:2]

@@ -1,5 +1,6 @@
 """A box of past outcomes, from which samples are drawn with replacement."""
 
+import os
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -87,7 +88,8 @@ def read_past(data: Any, **flags: Any) -> Past:
     """Take the baseline from the control arm, and the traffic from all arms."""
     is_flat = getattr(data, "ndim", 0) == 1 or hasattr(data, "dtype")
     if is_flat or (
-        isinstance(data, list | tuple | range) and not (data and isinstance(data[0], dict))
+        isinstance(data, list | tuple | range)
+        and not (data and isinstance(data[0], dict | str | os.PathLike))
     ):
         box = Box.of(data, "The past data")
         return Past(box, None if box.values is None else float(box.values.std()), None, ())

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any, TypeAlias
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from bestarm.arrays import divide
@@ -14,6 +15,10 @@ from bestarm.reading.rows import Rows
 from bestarm.wording import plural
 
 Groups: TypeAlias = dict[str, NDArray[Any]]
+
+
+def arrays_of(groups: pl.DataFrame) -> Groups:
+    return {column.name: column.to_numpy() for column in groups}
 
 
 def holds_yes_no(groups: Groups, column: int = 0) -> bool:

@@ -23,18 +23,19 @@ from bestarm.wording import listing
 
 Data: TypeAlias = Path | bytes
 _HEAD_BYTES = 1 << 20
+_STREAMED_BYTES = 1 << 16  # for one of many files
 _MAX_DECODED_BYTES = 2 << 30
 _SEPARATORS = "\t;|, "
 
 
-def open_file(data: Data, sheet: str | None = None) -> list[Table]:
+def open_file(data: Data, sheet: str | None = None, *, stream: bool = False) -> list[Table]:
     """Return the file's table; a workbook may have several."""
     head = _read(data, _HEAD_BYTES)
     if head.startswith(b"PAR1"):
         return [of_polars(pl.scan_parquet(data, glob=False))]
     if head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         return _sheets(data, sheet)
-    if len(head) < _HEAD_BYTES:
+    if len(head) < (_STREAMED_BYTES if stream else _HEAD_BYTES):
         return [_of_text(_decode(head)[0])]
     return [_streamed(data, head)]
 

@@ -11,6 +11,7 @@ import polars as pl
 
 from bestarm.errors import InputError
 from bestarm.reading.files import of_columns, of_records, open_file
+from bestarm.reading.folders import files_at, open_files
 from bestarm.reading.table import Table, of_frame, of_polars, text_of
 
 
@@ -19,8 +20,16 @@ def open_tables(source: Any, sheet: str | None) -> list[Table]:
         return source  # opened already: a pipe cannot be read twice
     if isinstance(source, str | os.PathLike):
         path = Path(source).expanduser()
+        if files := files_at(path):
+            return [open_files(files, sheet)]
         # A pipe can be read only once.
         return open_file(path.read_bytes() if path.is_fifo() else path, sheet)
+    if (
+        isinstance(source, list | tuple)
+        and source
+        and all(isinstance(x, str | os.PathLike) for x in source)
+    ):
+        return [open_files([Path(name).expanduser() for name in source], sheet)]
     if isinstance(source, io.IOBase):
         content = getattr(source, "buffer", source).read()
         return open_file(content.encode() if isinstance(content, str) else content, sheet)

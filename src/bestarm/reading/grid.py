@@ -13,7 +13,7 @@ from bestarm.errors import InputError
 from bestarm.reading import vocabulary as v
 from bestarm.reading.periods import looks_like_date
 from bestarm.reading.spelling import marks
-from bestarm.reading.table import ROW, Table, check_width, of_frame
+from bestarm.reading.table import ROW, NoRows, Table, check_width, of_frame
 from bestarm.wording import listing, plural
 
 _HEADER_WORDS = v.ARM | v.PEOPLE | v.VISITS | v.CONVERSION | v.VALUE | v.TIME | v.PERSON | v.RATE
@@ -44,7 +44,7 @@ def tidy(numbered: Iterable[tuple[int, Sequence[str | None]]]) -> Iterable[Row]:
 def find_header(rows: Sequence[Row]) -> Header:
     """Choose the header among a file's first rows."""
     if not rows:
-        raise InputError("The file is empty. Export it again, with a header and rows of data.")
+        raise NoRows("The file is empty. Export it again, with a header and rows of data.")
     wide = [row for row in rows if _filled(row) > 1 and not _is_comment(row, rows[-1])]
     if not wide:
         first = next(

@@ -9,10 +9,10 @@ import numpy as np
 import polars as pl
 from narwhals.exceptions import NarwhalsError
 
-from bestarm.errors import InputError, as_fraction, check_number
-from bestarm.reading import aggregate, exported, visitors
+from bestarm.errors import InputError
+from bestarm.reading import aggregate, exported
 from bestarm.reading.assemble import Assembler
-from bestarm.reading.blanks import Groups, holds_yes_no, settle_extras
+from bestarm.reading.blanks import Groups, arrays_of, settle_extras
 from bestarm.reading.frames import open_tables
 from bestarm.reading.labels import Labels, label_keys
 from bestarm.reading.layout import Layout, find_layout
@@ -21,6 +21,7 @@ from bestarm.reading.options import Options, Reading
 from bestarm.reading.reshape import with_arm_column
 from bestarm.reading.rows import Rows, rows_of
 from bestarm.reading.table import ROW, Column, Table, collect, text_of
+from bestarm.reading.visitors import revisit
 from bestarm.reading.vocabulary import ARM, TEST, is_total, means
 from bestarm.wording import listing, plural, shorten
 
@@ -134,16 +135,9 @@ def _read(table: Table, layout: Layout, options: Options, measures: Measures) ->
     coded = coded.drop(*labels).rename({f"{key}_code": key for key in labels})
     if faults and not layout.by:
         raise InputError(faults[""])
-    measures = settle_extras(rows, _arrays(coded), options, notes)
+    measures = settle_extras(rows, arrays_of(coded), options, notes)
     if layout.per_visitor:
-        coded = _revisited(
-            coded,
-            int(groups["rows"].sum()),
-            replace(rows, measures=measures),
-            labels,
-            options,
-            notes,
-        )
+        coded = revisit(coded, replace(rows, measures=measures), labels, options, notes)
 
     assembler = Assembler(layout, options, labels, tuple(notes), measures)
     tests: Tests = {}
@@ -153,47 +147,6 @@ def _read(table: Table, layout: Layout, options: Options, measures: Measures) ->
         except InputError as error:
             tests[key] = error
     return tests
-
-
-def _revisited(
-    groups: pl.DataFrame,
-    count: int,
-    rows: Rows,
-    labels: dict[str, Labels],
-    options: Options,
-    notes: list[str],
-) -> pl.DataFrame:
-    """Summarize the visitors again, if the first pass showed that their rows need more care."""
-    measures, layout = rows.measures, rows.layout
-    repeats = visitors.find_repeats(rows, count) if layout.unit else visitors.Repeats(True, False)
-    counts = groups.select(pl.selectors.starts_with("visitors")).sum().row(0)
-    has_blanks = bool(measures.extras) and min(counts) < groups["units"].sum()
-    if not (repeats.possible or has_blanks or options.cap is not None):
-        return groups
-    is_rate = not options.value and holds_yes_no(_arrays(groups))
-    codes = {key: found.codes for key, found in labels.items()}
-    frame = visitors.coded_visitors(rows, codes, measures, is_rate, repeats)
-    if options.cap is not None:
-        share = check_number(as_fraction(options.cap, "--cap"), "--cap", 0.5, 1, ends=False)
-        columns = (
-            {0: layout.measures["outcome"]}
-            if not (is_rate or measures.metrics[0].denominator)
-            else {}
-        )
-        columns |= {
-            at: x.name for at, x in measures.extras.items() if x.role == "metric" and not x.is_rate
-        }
-        if not columns:
-            raise InputError(
-                "--cap is for values such as revenue, and there are only rates and ratios here. Drop it."
-            )
-        frame = visitors.capped(frame, columns, share, bool(layout.by), notes)
-    frame, keys = visitors.filled(frame, measures), [*rows.keys, "mixed"]
-    if measures.extras:  # a visitor with no outcome may have to leave the other columns too
-        frame, keys = frame.with_columns(unknown=nw.col("outcome").is_null()), [*keys, "unknown"]
-    return aggregate.summarize_visitors(
-        frame, keys, measures, rows.keeps_values, rows=nw.col("rows").sum()
-    )
 
 
 def _explain_nameless(groups: pl.DataFrame, layout: Layout) -> list[str]:
@@ -235,14 +188,10 @@ def _by_test(groups: pl.DataFrame, tests: Labels | None) -> Iterator[tuple[str, 
     # Sorting makes the sums, and so the result, the same in every engine.
     order = [key for key in ("test", ROW, "arm", "period", "total") if key in groups.columns]
     if tests is None:
-        yield "", _arrays(groups.sort("arm", *(key for key in order if key != "arm")))
+        yield "", arrays_of(groups.sort("arm", *(key for key in order if key != "arm")))
         return
-    arrays = _arrays(groups.filter(pl.col("test") >= 0).sort(order))
+    arrays = arrays_of(groups.filter(pl.col("test") >= 0).sort(order))
     ends = np.searchsorted(arrays["test"], np.arange(len(tests.names) + 1)).tolist()
     for name, start, end in zip(tests.names, ends, ends[1:], strict=False):
         if start < end:
             yield name, {key: part[start:end] for key, part in arrays.items()}
-
-
-def _arrays(groups: pl.DataFrame) -> Groups:
-    return {column.name: column.to_numpy() for column in groups}

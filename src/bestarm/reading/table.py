@@ -20,6 +20,13 @@ SAMPLE_ROWS = 2000
 MAX_COLUMNS = 2000
 
 
+class NoRows(InputError):
+    def __init__(
+        self, message: str = "The table has no rows. Give one with a header and rows of data."
+    ) -> None:
+        super().__init__(message)
+
+
 @dataclass(frozen=True, eq=False)
 class Column:
     name: str
@@ -133,7 +140,7 @@ def of_frame(frame: Frame, notes: tuple[str, ...] = ()) -> Table:
     names = [name for name, kind in schema.items() if name != ROW and not kind.is_nested()]
     head = collect(frame.select(names).head(SAMPLE_ROWS)) if names else None
     if head is None or head.is_empty():
-        raise InputError("The table has no rows. Give one with a header and rows of data.")
+        raise NoRows
     columns = {name: Column(name, [*map(text_of, head[name].to_list())]) for name in names}
     return Table(frame, columns, notes)
 

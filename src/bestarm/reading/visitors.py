@@ -1,36 +1,95 @@
 """A second pass over visitors' rows, for what the first could not know: repeats, blanks and caps."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from array import array
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import narwhals as nw
+import numpy as np
 import polars as pl
 
-from bestarm.errors import InputError
+from bestarm.errors import InputError, as_fraction, check_number
+from bestarm.reading.aggregate import summarize_visitors
+from bestarm.reading.blanks import arrays_of, holds_yes_no
+from bestarm.reading.labels import Labels
 from bestarm.reading.measures import Measures, suffix
+from bestarm.reading.options import Options
 from bestarm.reading.rows import Rows
 from bestarm.reading.table import Frame, collect
 from bestarm.wording import number
 
-
-@dataclass(frozen=True)
-class Repeats:
-    all_named: bool
-    possible: bool
+_FIRST_CHECK, _STEP_ROWS = 1 << 20, 4_000_000
 
 
-def find_repeats(rows: Rows, count: int) -> Repeats:
+def revisit(
+    groups: pl.DataFrame, rows: Rows, labels: dict[str, Labels], options: Options, notes: list[str]
+) -> pl.DataFrame:
+    """Summarize the visitors again if need be; else return the first pass's `groups`."""
+    measures, layout = rows.measures, rows.layout
+    repeats = bool(layout.unit) and may_repeat(rows)
+    counts = groups.select(pl.selectors.starts_with("visitors")).sum().row(0)
+    has_blanks = bool(measures.extras) and min(counts) < groups["units"].sum()
+    if not (repeats or has_blanks or options.cap is not None):
+        return groups
+    is_rate = not options.value and holds_yes_no(arrays_of(groups))
+    codes = {key: found.codes for key, found in labels.items()}
+    for nameless in (False, True):  # rows with no ID are rare, and looking for them costs a pass
+        frame, said = coded_visitors(rows, codes, measures, is_rate, repeats, nameless), list[str]()
+        if options.cap is not None:
+            frame = capped(frame, _values_among(rows, is_rate), options.cap, bool(layout.by), said)
+        frame, keys = filled(frame, measures), [*rows.keys, "mixed"]
+        if measures.extras:  # a visitor with no outcome may have to leave the other columns too
+            frame, keys = (
+                frame.with_columns(unknown=nw.col("outcome").is_null()),
+                [*keys, "unknown"],
+            )
+        found = summarize_visitors(
+            frame, keys, measures, rows.keeps_values, rows=nw.col("rows").sum()
+        )
+        if found["rows"].sum() == groups["rows"].sum():
+            break
+    notes += said
+    return found
+
+
+def _values_among(rows: Rows, is_rate: bool) -> dict[int, str]:
+    measures = rows.measures
+    columns = (
+        {} if is_rate or measures.metrics[0].denominator else {0: rows.layout.measures["outcome"]}
+    )
+    columns |= {
+        at: x.name for at, x in measures.extras.items() if x.role == "metric" and not x.is_rate
+    }
+    if not columns:
+        raise InputError(
+            "--cap is for values such as revenue, and there are only rates and ratios here. Drop it."
+        )
+    return columns
+
+
+def may_repeat(rows: Rows) -> bool:
     unit = nw.col("unit")
     units = rows.frame.select(unit).drop_nulls()
     if not units.implementation.is_polars():
-        named, distinct = collect(units.select(named=unit.count(), distinct=unit.n_unique())).row(0)
-        return Repeats(named == count, distinct < named)
-    # Sorting hashes takes eight bytes an ID, a fraction of what a hash table does.
-    hashed = units.to_native().select(pl.col("unit").hash()).collect(engine="streaming")
-    hashes = hashed.to_series().to_numpy(writable=True)
-    hashes.sort()
-    return Repeats(len(hashes) == count, bool((hashes[1:] == hashes[:-1]).any()))
+        return bool(collect(units.select(unit.n_unique() < unit.count())).item())
+    # Sorted hashes take eight bytes an ID, a fraction of a hash table. They are checked each time
+    # they grow fourfold, so that memory follows the IDs and not the rows.
+    seen, checked = array("Q"), _FIRST_CHECK // 4
+
+    def repeated() -> bool:
+        hashes = np.frombuffer(seen, np.uint64)
+        hashes.sort()
+        return bool((hashes[1:] == hashes[:-1]).any())
+
+    for batch in (
+        units.to_native().select(pl.col("unit").hash()).collect_batches(maintain_order=False)
+    ):
+        seen.frombytes(batch.to_series().to_numpy().view(np.uint8).data)
+        if (count := len(seen)) >= 4 * checked:
+            if repeated():
+                return True
+            checked = count
+    return repeated()
 
 
 def coded_visitors(
@@ -38,7 +97,8 @@ def coded_visitors(
     codes: Mapping[str, Mapping[Any, int]],
     measures: Measures,
     is_rate: bool,
-    repeats: Repeats,
+    repeats: bool,
+    nameless: bool,
 ) -> Frame:
     """Return a row per visitor, with numbers for keys, `rows`, and `mixed` if they saw several arms."""
     coded = {
@@ -51,43 +111,57 @@ def coded_visitors(
         for at, extra in measures.extras.items()
         if extra.role != "known"
     }
-    frame = rows.frame.select(*["unit"] * repeats.possible, *summed, **coded).filter(
-        nw.col("arm") >= 0
+    frame = rows.frame.select(*["unit"] * repeats, *summed, **coded).filter(
+        nw.col(key) >= 0 for key in coded if key in ("arm", "test")
     )
-    single = {"mixed": nw.lit(False), "rows": nw.lit(1, nw.Int64)}
-    if not repeats.possible:
-        frame = frame.with_columns(**single)
-    else:
-        units = (
-            frame.drop_nulls("unit")
-            .group_by("unit", *(key for key in rows.keys if key == "test"))
-            .agg(
-                *(nw.col(key).min() for key in rows.keys if key != "test"),
-                *(
-                    nw.col(name).sum() if adds else nw.col(name).max()
-                    for name, adds in summed.items()
-                ),
-                **{f"known_{name}": nw.col(name).count() for name, adds in summed.items() if adds},
-                last_arm=nw.col("arm").max(),
-                rows=nw.len(),
+    frame = frame.with_columns(last_arm=nw.col("arm"), rows=nw.lit(1, nw.Int64))
+    if repeats:
+        identity = ["unit", *(key for key in rows.keys if key == "test")]
+        order = frame.collect_schema().names()
+
+        def merged(frame: Frame) -> Frame:
+            """Merge each unit's rows into one of the same form, so that it can be done in steps."""
+            sums = [name for name, adds in summed.items() if adds]
+            return (
+                frame.group_by(identity)
+                .agg(
+                    *(nw.col(key).min() for key in rows.keys if key != "test"),
+                    *(nw.col(name).sum() for name in (*sums, "rows")),
+                    *(nw.col(name).max() for name in (*summed, "last_arm") if name not in sums),
+                    **{f"known_{name}": nw.col(name).count() for name in sums},
+                )
+                .with_columns(
+                    *(
+                        nw.when(nw.col(f"known_{name}") > 0).then(nw.col(name)).alias(name)
+                        for name in sums
+                    ),
+                    rows=nw.col("rows").cast(nw.Int64),
+                )
+                .select(order)
             )
-            .select(
-                *rows.keys,
-                *(
-                    (
-                        nw.when(nw.col(f"known_{name}") > 0).then(nw.col(name))
-                        if adds
-                        else nw.col(name)
-                    ).alias(name)
-                    for name, adds in summed.items()
-                ),
-                mixed=nw.col("arm") != nw.col("last_arm"),
-                rows=nw.col("rows").cast(nw.Int64),
-            )
-        )
-        nameless = frame.filter(nw.col("unit").is_null()).select(*rows.keys, *summed, **single)
-        frame = units if repeats.all_named else nw.concat([units, nameless])
-    return frame
+
+        units = _in_steps(frame.drop_nulls("unit"), merged)
+        frame = nw.concat([units, frame.filter(nw.col("unit").is_null())]) if nameless else units
+    return frame.with_columns(mixed=nw.col("arm") != nw.col("last_arm"))
+
+
+def _in_steps(frame: Frame, merged: Callable[[Frame], Frame]) -> Frame:
+    """polars holds all rows of a grouping by many keys, so it is fed a part at a time."""
+    if not frame.implementation.is_polars():
+        return merged(frame)
+    parts, waiting = [frame.head(0).collect().to_native()], 0
+
+    def merge() -> pl.DataFrame:
+        together: Frame = nw.from_native(pl.concat(parts).lazy())
+        units: pl.DataFrame = merged(together).to_native().collect(engine="streaming")
+        return units
+
+    for batch in frame.to_native().collect_batches(maintain_order=False):
+        if waiting > max(_STEP_ROWS, 2 * len(parts[0])):
+            parts, waiting = [merge()], 0
+        parts.append(batch)
+        waiting += len(batch)
+    return nw.from_native(merge().lazy())
 
 
 def filled(frame: Frame, measures: Measures) -> Frame:
@@ -101,9 +175,10 @@ def filled(frame: Frame, measures: Measures) -> Frame:
 
 
 def capped(
-    frame: Frame, columns: Mapping[int, str], share: float, by_test: bool, notes: list[str]
+    frame: Frame, columns: Mapping[int, str], cap: float | str, by_test: bool, notes: list[str]
 ) -> Frame:
     """Cap each column at a percentile of all arms together; an arm's own would hide its effect."""
+    share = check_number(as_fraction(cap, "--cap"), "--cap", 0.5, 1, ends=False)
     names = {f"outcome{suffix(at)}": name for at, name in columns.items()}
     caps = [nw.col(name).quantile(share, "linear") for name in names]
     found = collect(frame.group_by("test").agg(*caps) if by_test else frame.select(*caps))

@@ -87,8 +87,9 @@ def mean_lift(n: Floats, mean: Floats, squares: Floats, alpha: float) -> Estimat
     if math.isinf(width):
         return UNKNOWN._replace(value=lift)
     variances = squares / (n * (n - 1))
-    if variances.sum() < squares.sum() / (n.sum() - 2) * (1 / n).sum():
-        variances = 1 / n  # the pooled error applies
+    # What the pooled error adds to Welch's is shared out as the pooled one is.
+    added = squares.sum() / (n.sum() - 2) - variances.sum() / (1 / n).sum()
+    variances = variances + max(added, 0) / n
     base = width * float(variances[1] / variances.sum())
     if base >= 1:
         return UNKNOWN._replace(value=lift)  # the baseline itself could be zero
