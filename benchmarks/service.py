@@ -2,51 +2,18 @@
 
 import asyncio
 import os
-import socket
 import sqlite3
-import subprocess
 import sys
 import tempfile
 import time
-from contextlib import closing, contextmanager
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
 import uvloop
-from harness import BESTARM, heading, row
+from harness import BESTARM, HEAD, heading, row, running
 
 SECONDS, CONNECTIONS = 6, 64
-HEAD = b"POST %s HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer admin\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n%s"
-
-
-@contextmanager
-def running(command, folder):
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    variables = {
-        "BESTARM_ADMIN_TOKEN": "admin",
-        "BESTARM_CLIENT_TOKEN": "client",
-        "PYTHONPATH": str(Path(__file__).resolve().parent),
-    }
-    with subprocess.Popen(
-        [*command, "--port", str(port)],
-        cwd=folder,
-        env=os.environ | variables,
-        stderr=subprocess.DEVNULL,
-    ) as server:
-        try:
-            for _ in range(300):
-                with socket.socket() as probe:
-                    if probe.connect_ex(("127.0.0.1", port)) == 0:
-                        break
-                time.sleep(0.1)
-            with socket.create_connection(("127.0.0.1", port)) as connection:
-                body = b'{"key": "hero", "arms": ["A", "B"], "goal": "decide"}'
-                connection.sendall(HEAD % (b"/api/experiments", len(body), body))
-                connection.recv(65536)
-            yield port
-        finally:
-            server.terminate()
 
 
 async def load(port):

@@ -1,0 +1,45 @@
+site_name: bestarm
+site_description: Plan, run and decide online experiments.
+theme:
+  name: readthedocs
+  highlightjs: false
+validation:
+  omitted_files: warn
+  anchors: warn
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [src]
+          options:
+            show_root_heading: true
+            show_root_full_path: false
+            show_source: false
+            show_bases: false
+            heading_level: 3
+            members_order: source
+            separate_signature: false
+nav:
+  - Start: index.md
+  - Guides:
+      - plan.md
+      - analyze.md
+      - files.md
+      - metrics.md
+      - bandits.md
+      - service.md
+      - tests.md
+      - pictures.md
+      - scale.md
+  - Worked examples:
+      - examples/interventions.md
+      - examples/changes.md
+      - examples/headlines.md
+      - examples/power.md
+  - Look up:
+      - methods.md
+      - reference.md
+      - glossary.md
+      - switching.md
+      - speed.md
