@@ -45,6 +45,7 @@ def spark(needs):
         "sql.shuffle.partitions": "2",
         "sql.session.timeZone": "UTC",
     }
+    os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
     builder = sql.SparkSession.builder.master("local[1]")
     with builder.config(
         map={f"spark.{name}": value for name, value in settings.items()}

@@ -92,6 +92,11 @@ def test_the_period_model_matches_its_definition():
     assert (effects.shape, effects.rate) == (pytest.approx(a), pytest.approx(b, rel=1e-3))
 
 
+def test_the_period_model_keeps_the_scale_of_the_rates():
+    effects = arm_effects(ba.Tally.from_counts([[90_000, 2000]], [[900_000, 100_000]]))
+    assert effects.mean * effects.unit == pytest.approx([0.1, 0.02], rel=0.01)
+
+
 def test_earn_is_not_fooled_by_good_days():
     tally = ba.Tally.from_counts([[250, 200], [540, 48]], [[1000, 1000], [10800, 1200]])
     assert Earn().weights(tally)[0] > 0.95 > 0.05 > Thompson().weights(tally)[0]

@@ -68,7 +68,7 @@ def simulate(
     as_json: common.Json = False,
     **reading: Any,
 ) -> None:
-    """Compare bandit policies over many runs: what would each have earned?"""
+    """Say what each bandit policy would earn, over many runs."""
     from bestarm import simulation
     from bestarm.reading import Options, read
 

@@ -51,7 +51,11 @@ def arm_effects(tally: Tally) -> ArmEffects:
         effects *= effects.shape[-1] / effects.sum(axis=-1, keepdims=True)
         if np.vecdot((effects / previous - 1) ** 2, shape).max() < _SETTLED:
             break
-    return ArmEffects(shape, rate, mean, shift)
+    visitors = tally.arm_visitors
+    unit = divide(
+        mean * visitors.sum(axis=-1, keepdims=True), np.vecdot(visitors, shape / rate)[..., None]
+    )
+    return ArmEffects(shape, rate, unit, shift)
 
 
 def _over_arms(cells: Floats, weights: Floats | float) -> Floats:
