@@ -55,7 +55,7 @@ class Database:
         # mode=rw: a file that has gone missing must not come back as an empty one.
         connection = sqlite3.connect(
             f"{self.file.as_uri()}?mode=rw",
-            _WAIT_SECONDS,
+            timeout=_WAIT_SECONDS,
             isolation_level=None,
             check_same_thread=False,
             uri=True,
