@@ -33,8 +33,9 @@ def revisit(
         return groups
     is_rate = not options.value and holds_yes_no(arrays_of(groups))
     codes = {key: found.codes for key, found in labels.items()}
+    total = int(groups["rows"].sum())
     for nameless in (False, True):  # rows with no ID are rare, and looking for them costs a pass
-        frame, said = coded_visitors(rows, codes, measures, is_rate, repeats, nameless), list[str]()
+        frame, said = coded_visitors(rows, codes, total, is_rate, repeats, nameless), list[str]()
         if options.cap is not None:
             frame = capped(frame, _values_among(rows, is_rate), options.cap, bool(layout.by), said)
         frame, keys = filled(frame, measures), [*rows.keys, "mixed"]
@@ -46,7 +47,7 @@ def revisit(
         found = summarize_visitors(
             frame, keys, measures, rows.keeps_values, rows=nw.col("rows").sum()
         )
-        if found["rows"].sum() == groups["rows"].sum():
+        if found["rows"].sum() == total:
             break
     notes += said
     return found
@@ -95,7 +96,7 @@ def may_repeat(rows: Rows) -> bool:
 def coded_visitors(
     rows: Rows,
     codes: Mapping[str, Mapping[Any, int]],
-    measures: Measures,
+    total: int,
     is_rate: bool,
     repeats: bool,
     nameless: bool,
@@ -108,7 +109,7 @@ def coded_visitors(
     # A visitor converted if any row did, has one past, and has the sum of their values.
     summed = {"outcome": not is_rate} | {
         f"outcome{at}": extra.role != "covariate" and not extra.is_rate
-        for at, extra in measures.extras.items()
+        for at, extra in rows.measures.extras.items()
         if extra.role != "known"
     }
     frame = rows.frame.select(*["unit"] * repeats, *summed, **coded).filter(
@@ -140,14 +141,14 @@ def coded_visitors(
                 .select(order)
             )
 
-        units = _in_steps(frame.drop_nulls("unit"), merged)
+        units = _in_steps(frame.drop_nulls("unit"), total, merged)
         frame = nw.concat([units, frame.filter(nw.col("unit").is_null())]) if nameless else units
     return frame.with_columns(mixed=nw.col("arm") != nw.col("last_arm"))
 
 
-def _in_steps(frame: Frame, merged: Callable[[Frame], Frame]) -> Frame:
+def _in_steps(frame: Frame, total: int, merged: Callable[[Frame], Frame]) -> Frame:
     """polars holds all rows of a grouping by many keys, so it is fed a part at a time."""
-    if not frame.implementation.is_polars():
+    if total <= 3 * _STEP_ROWS or not frame.implementation.is_polars():
         return merged(frame)
     parts, waiting = [frame.head(0).collect().to_native()], 0
 
