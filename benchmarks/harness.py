@@ -63,7 +63,7 @@ def heading(title):
 
 
 def row(job, ours, peer, theirs, note=""):
-    times = f"{duration(ours)} | {peer} | {duration(theirs)} | {theirs / ours:.1f}×"
+    times = f"{duration(ours)} | {peer} | {duration(theirs)} | {theirs / ours:,.{1 if theirs > ours / 2 else 2}f}×"
     print(f"| {job} | {times} | {note} |", flush=True)
 
 

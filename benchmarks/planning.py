@@ -3,7 +3,7 @@
 from functools import partial
 
 import numpy as np
-from harness import BESTARM, best_time, heading, process_row, row
+from harness import BESTARM, best_processes, best_time, heading, row
 from scipy.special import stdtr
 
 import bestarm as ba
@@ -42,9 +42,7 @@ for n, simulations in ((25, 10_000), (500, 10_000), (50_000, 1000)):
         )
 for arms in (2, 8):
     plan = [BESTARM, "plan", "--baseline", "2%", "--lift", "20%", "--daily", "4000", "--arms", arms]
-    process_row(
-        f"`bestarm plan`, {arms} arms",
-        plan,
-        "our `analyze` of three lines",
-        [BESTARM, "analyze", "examples/data/headlines.csv"],
+    (ours, _), (theirs, _) = best_processes(
+        plan, [BESTARM, "analyze", "examples/data/headlines.csv"]
     )
+    row(f"`bestarm plan`, {arms} arms", ours, "our `analyze` of three lines", theirs)

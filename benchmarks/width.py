@@ -133,9 +133,9 @@ with tempfile.TemporaryDirectory() as name:
     print("| Job | Usual | Ten times | Empty kernel cache |\n|---|--:|--:|--:|")
     for at, (job, line) in enumerate(commands.items()):
         run_process([BESTARM, *line(1).split()])
-        usual, large = (run_process([BESTARM, *line(k).split()]) for k in (1, 10))
+        usual, large = (duration(run_process([BESTARM, *line(k).split()])[0]) for k in (1, 10))
         cold = run_process([BESTARM, *line(1).split()], NUMBA_CACHE_DIR=f"{name}/cache{at}")[0]
-        print(f"| {job} | {cell(*usual)} | {cell(*large)} | {duration(cold)} |", flush=True)
+        print(f"| {job} | {usual} | {large} | {duration(cold)} |", flush=True)
 
     with running([BESTARM, "serve"], name) as port:
         connection, stored, times = http.client.HTTPConnection("127.0.0.1", port), 0, {}
