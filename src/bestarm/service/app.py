@@ -31,7 +31,8 @@ from bestarm.service.api import Api, Endpoint
 from bestarm.service.batching import Batcher
 from bestarm.service.database import UNAVAILABLE, Database, cause
 from bestarm.service.models import Refusal
-from bestarm.service.monitoring import Metrics, openapi
+from bestarm.service.monitoring import Metrics
+from bestarm.service.openapi import openapi
 from bestarm.service.store import Store
 from bestarm.service.web import as_json, body_of, checked
 
