@@ -70,3 +70,7 @@ def as_fraction(value: float | str, name: str, *, bare_limit: float = 1) -> floa
             "Write it with a percent sign."
         )
     return number
+
+
+def check_alpha(alpha: Any) -> float:
+    return check_number(as_fraction(alpha, "--alpha"), "--alpha", 0, 0.5, ends=False)

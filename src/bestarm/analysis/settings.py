@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from bestarm.arrays import Floats
-from bestarm.errors import InputError, as_fraction, check_choice, check_number
+from bestarm.errors import InputError, as_fraction, check_alpha, check_choice, check_number
 from bestarm.policies import GOALS
 from bestarm.reading.vocabulary import control_of
 from bestarm.wording import listing
@@ -32,8 +32,7 @@ class Settings:
 
     @classmethod
     def checked(cls, *, alpha: Any = None, margin: Any = None, **others: Any) -> "Settings":
-        alpha = 0.05 if alpha is None else alpha
-        alpha = check_number(as_fraction(alpha, "--alpha"), "--alpha", 0, 0.5, ends=False)
+        alpha = check_alpha(0.05 if alpha is None else alpha)
         if margin is not None:
             margin = check_number(as_fraction(margin, "--margin"), "--margin", 0, ends=False)
         if others.get("goal") is not None:

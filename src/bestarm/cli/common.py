@@ -120,10 +120,17 @@ def typed_list(text: str) -> list[float]:
         ) from None
 
 
-def typed_lists(data: list[str]) -> dict[str, list[float]] | None:
-    """Read lists such as "3,5,0" and "New=4,0,1". None if the arguments are a file or counts."""
+def typed_names(given: list[str]) -> list[str]:
+    """An arm that was typed without a name takes the letter of its place."""
     from bestarm.tally import check_arms, lettered
 
+    names = [name or letter for name, letter in zip(given, lettered(len(given)), strict=True)]
+    check_arms(names)
+    return names
+
+
+def typed_lists(data: list[str]) -> dict[str, list[float]] | None:
+    """Read lists such as "3,5,0" and "New=4,0,1". None if the arguments are a file or counts."""
     if flags := [text for text in data if text.startswith("--")]:
         raise InputError(f"There is no flag {flags[0]}. See --help.")
     parts = [text.rpartition("=") for text in data]
@@ -133,10 +140,7 @@ def typed_lists(data: list[str]) -> dict[str, list[float]] | None:
         return None
     if not any(name or len(typed_list(numbers)) > 1 for name, _, numbers in parts):
         return {"A": typed_list(",".join(data))}
-    names = [
-        name or letter for (name, _, _), letter in zip(parts, lettered(len(parts)), strict=True)
-    ]
-    check_arms(names)
+    names = typed_names([name for name, _, _ in parts])
     return {name: typed_list(numbers) for name, (_, _, numbers) in zip(names, parts, strict=True)}
 
 

@@ -114,15 +114,10 @@ def simulate(
 
 
 def _typed_rates(data: list[str]) -> dict[str, float] | None:
-    from bestarm.tally import check_arms, lettered
-
     parts = [part.rpartition("=") for text in data for part in text.split(",") if part]
     if not all(rate.strip("+-%").replace(".", "", 1).isdecimal() for _, _, rate in parts):
         return None
-    names = [
-        name or letter for (name, _, _), letter in zip(parts, lettered(len(parts)), strict=True)
-    ]
-    check_arms(names)
+    names = common.typed_names([name for name, _, _ in parts])
     return dict(zip(names, _rates(",".join(rate for _, _, rate in parts)), strict=True))
 
 

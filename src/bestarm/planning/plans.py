@@ -8,7 +8,14 @@ from typing import Any
 import numpy as np
 
 from bestarm.analysis.settings import Settings, Split
-from bestarm.errors import InputError, as_fraction, check_choice, check_number, check_whole
+from bestarm.errors import (
+    InputError,
+    as_fraction,
+    check_alpha,
+    check_choice,
+    check_number,
+    check_whole,
+)
 from bestarm.planning.boxes import Box, Past, read_past
 from bestarm.planning.design import Design, Method
 from bestarm.policies import Decide, Uniform
@@ -198,9 +205,7 @@ def plan(
             )
         per_arm = int(check_whole(days, "--days") * daily / shares.size)
     unknown = _unknown(per_arm, aim, power, alpha)
-    level = check_number(
-        as_fraction(0.05 if alpha is None else alpha, "--alpha"), "--alpha", 0, 0.5, ends=False
-    )
+    level = check_alpha(0.05 if alpha is None else alpha)
     wanted = check_number(
         as_fraction(0.8 if power is None else power, "--power"), "--power", 0, 1, ends=False
     )

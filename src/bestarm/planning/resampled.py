@@ -11,7 +11,14 @@ import numpy as np
 from scipy.special import ndtr, stdtr
 
 from bestarm.arrays import Floats, Seed, divide
-from bestarm.errors import InputError, as_fraction, check_choice, check_number, check_whole
+from bestarm.errors import (
+    InputError,
+    as_fraction,
+    check_alpha,
+    check_choice,
+    check_number,
+    check_whole,
+)
 from bestarm.planning.boxes import Box
 from bestarm.planning.plans import as_lift
 from bestarm.result import UNLISTED, Result, plain
@@ -221,7 +228,7 @@ def power(
         if callable(test)
         else check_choice(str(test).replace("_", "-").lower(), "--test", TESTS)
     )
-    level = check_number(as_fraction(alpha, "--alpha"), "--alpha", 0, 0.5, ends=False)
+    level = check_alpha(alpha)
     trial = Trial(
         a,
         _second_box(a, box_b, effect, lift),

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
-import numpy as np
 import vl_convert
 from markupsafe import Markup
 
@@ -24,7 +23,7 @@ from bestarm.reporting.describe.analysis import metric_blocks, segment_blocks
 from bestarm.reporting.notebook import html_of
 from bestarm.saving import check_suffix, write_atomically
 from bestarm.simulation import Simulation
-from bestarm.wording import percent, shorten
+from bestarm.wording import shorten
 
 _MOST_TESTS_DRAWN = 60
 
@@ -186,15 +185,8 @@ def _overview(results: Analyses) -> list[Block | Spec]:
         and (variants := [arm for arm in result.arms if arm.lift is not None])
     }
     if 0 < len(best) <= _MOST_TESTS_DRAWN:
-        names, lifts = (
-            parts.labels(best),
-            np.array([arm.lift for arm in best.values()], dtype=float),
-        )
-        ends = np.array([arm.lift_interval for arm in best.values()], dtype=float)
-        layers = arms.intervals(
-            names, lifts, ends, "Lift over the control", True, {"value": parts.colour(0)}
-        )
-        layers.append(parts.beside(names, [percent(lift, signed=True) for lift in lifts]))
+        names = parts.labels(best)
+        layers = arms.lift_layers(names, list(best.values()), {"value": parts.colour(0)})
         charts.append(
             parts.figure(
                 "The best variant of each trusted test",

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from bestarm.analysis import Analysis, Change
+from bestarm.analysis import Analysis, Arm, Change
 from bestarm.analysis.beliefs import Curves, beta_curves, curves_of, sample_curves
 from bestarm.arrays import Floats
 from bestarm.reporting.charts import parts
@@ -145,6 +145,17 @@ def intervals(
     ]
 
 
+def lift_layers(
+    names: Sequence[str], compared: Sequence[Arm | Change], colours: Spec
+) -> list[Spec]:
+    """Draw each lift with its interval, and its figure at the right."""
+    estimates = np.array([math.nan if own.lift is None else own.lift for own in compared])
+    ends = np.array([own.lift_interval for own in compared], dtype=float)
+    texts = ["unknown" if math.isnan(x) else percent(x, signed=True) for x in estimates]
+    layers = intervals(names, estimates, ends, "Lift over the control", True, colours)
+    return [*layers, parts.beside(names, texts)]
+
+
 def lifts(result: Analysis) -> Spec:
     names = parts.labels(result.tally.arms)
     variants = [
@@ -153,16 +164,7 @@ def lifts(result: Analysis) -> Spec:
         if arm.name != result.control
     ]
     shown = [name for name, _ in variants]
-    estimates = np.array([math.nan if arm.lift is None else arm.lift for _, arm in variants])
-    ends = np.array([arm.lift_interval for _, arm in variants], dtype=float)
-    layers = intervals(
-        shown, estimates, ends, "Lift over the control", True, parts.arm_colours(names)
-    )
-    layers.append(
-        parts.beside(
-            shown, ["unknown" if math.isnan(x) else percent(x, signed=True) for x in estimates]
-        )
-    )
+    layers = lift_layers(shown, [arm for _, arm in variants], parts.arm_colours(names))
     subtitle = f"Against {parts.label(result.control)}, with {level(result.settings.alpha)} ranges"
     return figure("Lift of each arm", subtitle, layers, parts.row_height(len(shown)))
 
@@ -175,16 +177,9 @@ def changes(title: str, groups: dict[str, Sequence[Change]], result: Analysis) -
     names = parts.labels(
         name if len(result.arms) == 2 else f"{name}: {change.name}" for name, _, change in variants
     )
-    lifts = np.array([math.nan if change.lift is None else change.lift for *_, change in variants])
-    ends = np.array([change.lift_interval for *_, change in variants], dtype=float)
     colours = parts.arm_colours(names)
     colours["scale"]["range"] = [parts.colour(at) for _, at, _ in variants]
-    layers = intervals(names, lifts, ends, "Lift over the control", True, colours)
-    layers.append(
-        parts.beside(
-            names, ["unknown" if math.isnan(x) else percent(x, signed=True) for x in lifts]
-        )
-    )
+    layers = lift_layers(names, [change for *_, change in variants], colours)
     return figure(
         title,
         f"With {level(result.settings.alpha)} ranges, each on its own",
@@ -210,21 +205,8 @@ def pairwise(result: Analysis | Posterior) -> Spec:
     cell = 44 if len(names) <= 10 else 15
     x, y = rows("column", names.tolist()), rows("row", names.tolist())
     x["axis"] |= {"labelAngle": 0 if 7 * max(map(len, names)) < cell else -45 if cell > 20 else -90}
-    scale = {
-        "domain": [0, 0.5, 1],
-        "range": ["#e08214", "#f7f7f7", "#4393c3"],
-        "interpolate": "rgb",
-    }
-    colour = field(
-        "chance",
-        scale=scale,
-        legend={
-            "format": "%",
-            "values": [0, 0.5, 1],
-            "title": "Chance that the row beats the column",
-            "titleLimit": 0,
-        },
-    )
+    title = "Chance that the row beats the column"
+    colour = parts.diverging("chance", [0, 0.5, 1], format="%", values=[0, 0.5, 1], title=title)
     layers = [layer({"type": "rect", "stroke": "white"}, data, x=x, y=y, color=colour)]
     if cell > 20:
         texts = [">99%" if p > 0.995 else "<1%" if p < 0.005 else f"{p:.0%}" for p in beats[i, j]]

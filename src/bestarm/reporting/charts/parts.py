@@ -184,3 +184,9 @@ def thinned(count: int) -> Any:
 def padded(low: float, high: float) -> list[float]:
     margin = 0.04 * (high - low) or 0.05 * abs(low) or 0.5
     return [low - margin, high + margin] if math.isfinite(margin) else [-1, 1]
+
+
+def diverging(name: str, domain: list[float], **legend: Any) -> Spec:
+    """Colour cells from orange, through white at the middle of `domain`, to blue."""
+    scale = {"domain": domain, "range": ["#e08214", "#f7f7f7", "#4393c3"], "interpolate": "rgb"}
+    return field(name, scale=scale, legend=legend | {"titleLimit": 0})

@@ -93,20 +93,8 @@ def residuals(result: ChiSquareResult) -> Spec:
     cell, most = (64 if len(across) <= 6 else 40), max(float(np.abs(values).max()), 3)
     x, y = rows("column", across), rows("row", down)
     x["axis"] |= {"labelAngle": 0 if 6.3 * max(map(len, across)) < cell else -45}
-    scale = {
-        "domain": [-most, 0, most],
-        "range": ["#e08214", "#f7f7f7", "#4393c3"],
-        "interpolate": "rgb",
-    }
-    colour = field(
-        "residual",
-        scale=scale,
-        legend={
-            "values": [-int(most), 0, int(most)],
-            "title": "Standard deviations from the expected count",
-            "titleLimit": 0,
-        },
-    )
+    ticks, title = [-int(most), 0, int(most)], "Standard deviations from the expected count"
+    colour = parts.diverging("residual", [-most, 0, most], values=ticks, title=title)
     layers = [
         layer({"type": "rect", "stroke": "white"}, data, x=x, y=y, color=colour),
         layer("text", data, x=x, y=y, text=field("residual", format="+.1f")),
