@@ -7,12 +7,12 @@ if TYPE_CHECKING:
     from bestarm import charts, policies, stats
     from bestarm.analysis import Analysis, analyze, analyze_each
     from bestarm.bandit import Bandit
-    from bestarm.errors import InputError
+    from bestarm.core.errors import InputError
+    from bestarm.core.tally import Tally
     from bestarm.planning import plan, power
     from bestarm.reporting.animation import animate
     from bestarm.reporting.pages import report
     from bestarm.simulation import Environment, simulate
-    from bestarm.tally import Tally
 
 __version__ = "0.1.0"
 __all__ = [
@@ -36,8 +36,8 @@ __all__ = [
 # Names load on first use, so that each command imports only what it needs.
 _HOMES = {
     "Analysis": "analysis",
-    "InputError": "errors",
-    "Tally": "tally",
+    "InputError": "core.errors",
+    "Tally": "core.tally",
     "analyze": "analysis",
     "analyze_each": "analysis",
     "stats": "stats",

@@ -12,17 +12,17 @@ import altair as alt
 
 from bestarm.analysis import Analysis, analyze
 from bestarm.bandit import Bandit
-from bestarm.errors import InputError
+from bestarm.core.errors import InputError
+from bestarm.core.tally import Tally
+from bestarm.core.wording import listing
 from bestarm.planning import Plan, Power
 from bestarm.reporting.charts import arms, courses, specs, tests
 from bestarm.reporting.charts.parts import Spec
 from bestarm.simulation import Simulation
-from bestarm.stats.bootstrap import BootstrapResult
-from bestarm.stats.chi_square import ChiSquareResult
-from bestarm.stats.permutation import PermutationResult
-from bestarm.stats.posterior import Posterior
-from bestarm.tally import Tally
-from bestarm.wording import listing
+from bestarm.stats.bayes.posterior import Posterior
+from bestarm.stats.classical.chi_square import ChiSquareResult
+from bestarm.stats.resampling.bootstrap import BootstrapResult
+from bestarm.stats.resampling.permutation import PermutationResult
 
 
 def posteriors(result: Analysis | Posterior) -> alt.LayerChart:

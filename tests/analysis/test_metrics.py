@@ -7,9 +7,9 @@ from twins import at_most, revenue, tally_of_values
 import bestarm as ba
 from bestarm.analysis.decide import decide
 from bestarm.analysis.settings import Settings
+from bestarm.core.tally import Cells
 from bestarm.reading import Metric, Reading
-from bestarm.stats.interaction import lifts_differ
-from bestarm.tally import Cells
+from bestarm.stats.classical.interaction import lifts_differ
 
 
 def shop(n=4000, seed=0, more=1.2, price=1.0):

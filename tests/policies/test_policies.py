@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 import bestarm as ba
 from bestarm.policies import UCB, Decide, Earn, EpsilonGreedy, RoundRobin, Thompson, Uniform, steps
 from bestarm.policies.allocation import mixed_with_even
-from bestarm.stats.period_model import arm_effects
+from bestarm.policies.effects import effects_of
 
 TEXTBOOK = [
     Uniform(),
@@ -88,12 +88,12 @@ def test_the_period_model_matches_its_definition():
         mu = (16 + y.sum(axis=1)) / (16 * (n * r).sum() / y.sum() + (n * r).sum(axis=1))
         a, b = 16 + y.sum(axis=0), 16 + (n * mu[:, None]).sum(axis=0)
         r = a / b / (a / b).mean()
-    effects = arm_effects(ba.Tally.from_counts(s, n))
+    effects = effects_of(ba.Tally.from_counts(s, n))
     assert (effects.shape, effects.rate) == (pytest.approx(a), pytest.approx(b, rel=1e-3))
 
 
 def test_the_period_model_keeps_the_scale_of_the_rates():
-    effects = arm_effects(ba.Tally.from_counts([[90_000, 2000]], [[900_000, 100_000]]))
+    effects = effects_of(ba.Tally.from_counts([[90_000, 2000]], [[900_000, 100_000]]))
     assert effects.mean * effects.unit == pytest.approx([0.1, 0.02], rel=0.01)
 
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from twins import exact_fisher
 
 from bestarm.stats import fisher_exact
-from bestarm.stats.fisher import two_by_k
+from bestarm.stats.exact import two_by_k
 
 
 def tables(rows, columns, most):

@@ -7,7 +7,7 @@ from scipy.integrate import quad
 from scipy.special import betaln
 
 from bestarm.stats import posterior
-from bestarm.stats.ranking import rank_gammas, rank_normals
+from bestarm.stats.bayes.ranking import rank_gammas, rank_normals
 
 arms = st.tuples(st.integers(0, 3000), st.sampled_from([0, 1, 7, 900, 50_000, 10**7]))
 

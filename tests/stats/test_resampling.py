@@ -13,7 +13,8 @@ from hypothesis import strategies as st
 from twins import at_most, revenue, table_weight, tables_with_margins
 
 import bestarm as ba
-from bestarm.stats import bootstrap, chi_square, fisher_exact, permutation_test, random_tables
+from bestarm.stats import bootstrap, chi_square, fisher_exact, permutation_test
+from bestarm.stats.resampling import random_tables
 
 tenths = st.lists(st.integers(0, 9), min_size=1, max_size=5)
 

@@ -3,8 +3,8 @@ import pytest
 from twins import at_most, revenue
 
 import bestarm as ba
-from bestarm.stats.bets import Moments
-from bestarm.stats.sequential import Evidence
+from bestarm.core.moments import Moments
+from bestarm.stats.sequential.evidence import Evidence
 
 VISITORS = np.array([[1000, 1000], [1800, 200], [500, 1500]])
 RUNS = 1500
@@ -12,7 +12,10 @@ RUNS = 1500
 
 def evidence_by_period(tally_until):
     return np.exp(
-        [Evidence(2, is_rate=t.is_rate).through(t).log_e for t in map(tally_until, (1, 2, 3))]
+        [
+            Evidence(2, is_rate=t.is_rate).through(t.moments).log_e
+            for t in map(tally_until, (1, 2, 3))
+        ]
     )
 
 

@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 from statsmodels.stats.multitest import multipletests
 from statsmodels.stats.oneway import anova_oneway
 
-from bestarm.stats import chi_square, intervals, means, pairwise
+from bestarm.stats import chi_square
+from bestarm.stats.classical import intervals, means, pairwise
 
 arm = st.tuples(st.integers(1, 5000), st.integers(1, 10**6))
 

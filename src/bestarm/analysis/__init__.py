@@ -16,9 +16,9 @@ from bestarm.analysis.results import (
     Verdict,
 )
 from bestarm.analysis.settings import Settings, Split
-from bestarm.errors import InputError
+from bestarm.core.errors import InputError
+from bestarm.core.wording import listing
 from bestarm.reading import Options, Reading, read, read_each
-from bestarm.wording import listing
 
 __all__ = [
     "Analyses",

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import betaincinv, gammaincinv, ndtri, stdtrit
 
-from bestarm.arrays import Floats, divide
-from bestarm.stats.period_model import arm_effects
-from bestarm.stats.ranking import Ranking, rank_betas, rank_gammas, rank_normals
-from bestarm.tally import Tally
+from bestarm.core.arrays import Floats, divide
+from bestarm.core.tally import Tally
+from bestarm.policies.effects import effects_of
+from bestarm.stats.bayes.ranking import Ranking, rank_betas, rank_gammas, rank_normals
 
 _POINTS, _TAIL = 49, 5e-4
 
@@ -23,7 +23,7 @@ class Curves(NamedTuple):
 def curves_of(tally: Tally, moved: bool) -> Curves:
     """Trace the posteriors that `rank_arms` compares."""
     if moved:
-        shape, rate, unit, shift = (part[:, None] for part in arm_effects(tally))
+        shape, rate, unit, shift = (part[:, None] for part in effects_of(tally))
         x = _between(gammaincinv(shape, [_TAIL, 1 - _TAIL]) / shape)
         return _scaled(
             x * shape / rate * (unit[0] or 1) - shift, (shape - 1) * np.log(x) - shape * (x - 1)
@@ -62,7 +62,7 @@ def _scaled(values: Floats, logs: Floats) -> Curves:
 def rank_arms(tally: Tally, lower_is_better: bool, moved: bool) -> Ranking:
     """Where the split moved, totals mislead, so the model that separates periods is used."""
     if moved:
-        effects = arm_effects(tally)
+        effects = effects_of(tally)
         return rank_gammas(effects.shape, effects.rate / (effects.unit[0] or 1), lower_is_better)
     visitors, total = tally.pooled.visitors[0], tally.pooled.total[0]
     if tally.is_rate:

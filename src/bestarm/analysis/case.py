@@ -24,14 +24,14 @@ from bestarm.analysis.results import (
 )
 from bestarm.analysis.sentences import Findings, verdict_text
 from bestarm.analysis.settings import Settings
-from bestarm.arrays import Floats
+from bestarm.core.arrays import Floats
+from bestarm.core.tally import Tally
 from bestarm.policies import GOALS
 from bestarm.policies.allocation import offered_arms, split_among
+from bestarm.policies.effects import effects_of
 from bestarm.reading import Reading
-from bestarm.stats import intervals
-from bestarm.stats.period_model import arm_effects
-from bestarm.stats.sequential import Evidence
-from bestarm.tally import Tally
+from bestarm.stats.classical import intervals
+from bestarm.stats.sequential.evidence import Evidence
 
 
 class Case:
@@ -73,7 +73,7 @@ class Case:
     def evidence(self) -> Evidence:
         periods = self.settings.held_periods, self.settings.closed_periods
         return self._evidence or rules.new_evidence(self.tally, self.settings).through(
-            self.tally, *periods
+            self.tally.moments, *periods
         )
 
     @cached_property
@@ -252,5 +252,5 @@ def _versus(gap: Gap, beats_control: bool) -> tuple[Any, ...]:
 
 
 def _lasting_lift(tally: Tally, winner: int, rival: int) -> float | None:
-    effects = arm_effects(tally)
+    effects = effects_of(tally)
     return None if effects.shift[0] else float(effects.mean[winner] / effects.mean[rival] - 1)

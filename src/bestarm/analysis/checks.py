@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from bestarm.analysis.results import Check
-from bestarm.arrays import Floats
+from bestarm.core.arrays import Floats
+from bestarm.core.tally import Cells, Tally
+from bestarm.core.wording import number, percent, plural, pvalue, shorten
 from bestarm.reading import Units
-from bestarm.stats.chi_square import goodness_of_fit, independence
-from bestarm.tally import Cells, Tally
-from bestarm.wording import number, percent, plural, pvalue, shorten
+from bestarm.stats.classical.chi_square import goodness_of_fit, independence
 
 SPLIT_LEVEL = 0.001
 MIXED_SHARE = 0.1  # leaving out more visitors than this could itself make a winner

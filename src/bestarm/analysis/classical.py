@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from bestarm.stats import fisher, means
-from bestarm.stats.chi_square import independence
-from bestarm.stats.pairwise import FEW
-from bestarm.tally import Tally
+from bestarm.core.tally import Tally
+from bestarm.stats.classical import means
+from bestarm.stats.classical.chi_square import independence
+from bestarm.stats.classical.pairwise import FEW
+from bestarm.stats.exact import fisher
 
 _FISHER_EFFORT = 0.1  # of the second or so that Fisher's test may take when asked for by name
 

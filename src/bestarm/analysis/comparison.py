@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from bestarm.stats import intervals, sequential_intervals
-from bestarm.stats.intervals import UNKNOWN, Estimate
-from bestarm.stats.sequential import Evidence, periods_of
-from bestarm.tally import Tally
+from bestarm.core.tally import Tally
+from bestarm.stats.classical import intervals
+from bestarm.stats.classical.intervals import UNKNOWN, Estimate
+from bestarm.stats.sequential import intervals as sequential_intervals
+from bestarm.stats.sequential.evidence import Evidence
 
 
 class Gap(NamedTuple):
@@ -35,7 +36,7 @@ class Comparer:
         if not (n[i] and n[j]):
             return Gap(UNKNOWN, UNKNOWN)
         if self.evidence is not None:
-            periods = periods_of(tally)
+            periods = tally.moments
             pair = periods.at((..., i)), periods.at((..., j)), alpha, self.evidence.lift
             if self.evidence.by_values:
                 difference, base = sequential_intervals.mean_difference(*pair)

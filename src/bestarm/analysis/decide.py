@@ -9,9 +9,9 @@ from bestarm.analysis.results import Analysis, Check
 from bestarm.analysis.secondary import other_metrics
 from bestarm.analysis.segments import compare_segments
 from bestarm.analysis.settings import Settings
-from bestarm.errors import InputError
+from bestarm.core.errors import InputError
 from bestarm.reading import Reading
-from bestarm.stats.sequential import Evidence
+from bestarm.stats.sequential.evidence import Evidence
 
 
 def decide(reading: Reading, settings: Settings, evidence: Evidence | None = None) -> Analysis:

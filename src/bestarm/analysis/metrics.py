@@ -11,12 +11,12 @@ import numpy as np
 
 from bestarm.analysis.checks import SPLIT_LEVEL
 from bestarm.analysis.results import Check
-from bestarm.arrays import Floats, divide
-from bestarm.errors import InputError
+from bestarm.core.arrays import Floats, divide
+from bestarm.core.errors import InputError
+from bestarm.core.tally import Cells, Tally
+from bestarm.core.wording import listing, pvalue
 from bestarm.reading import Metric
-from bestarm.stats.means import welch_anova
-from bestarm.tally import Cells, Tally
-from bestarm.wording import listing, pvalue
+from bestarm.stats.classical.means import welch_anova
 
 
 class Derived(NamedTuple):
@@ -74,7 +74,7 @@ def derive(tally: Tally, metric: Metric, covariates: tuple[int, ...], moved: boo
         columns=(name,),
         rates=(False,),
         is_share=tally.rates[metric.column],
-        per=tally.columns[own[1]] if is_ratio else "visitor",
+        denominator=tally.columns[own[1]] if is_ratio else None,
     )
     before, after = (float(spread(part, arms).sum()) for part in (plain, slopes))
     return Derived(shown, (1 - after / before if before else 0.0) if covariates else None)

@@ -4,8 +4,8 @@ import math
 
 from bestarm.analysis.results import Rule, StillNeeded
 from bestarm.analysis.settings import Settings
-from bestarm.stats.power import errors_needed
-from bestarm.tally import Tally
+from bestarm.core.tally import Tally
+from bestarm.stats.classical.power import errors_needed
 
 _LIFTS = (0.2, 0.1, 0.05, 0.02, 0.01, 0.005, 0.002, 0.001)
 # Simulated: the sequential rule needs about as much as one look at a level this many times stricter.

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from bestarm.analysis.settings import Settings
-from bestarm.arrays import Floats
-from bestarm.result import UNLISTED, Result
-from bestarm.tally import Tally
+from bestarm.core.arrays import Floats
+from bestarm.core.result import UNLISTED, Result
+from bestarm.core.tally import Tally
 
 Status = Literal["winner", "shortlist", "equivalent", "undecided", "untrusted"]
 Rule = Literal["fixed", "sequential"]

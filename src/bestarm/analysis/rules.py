@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from bestarm.analysis.settings import Settings
-from bestarm.arrays import Flags, Floats
-from bestarm.stats import pairwise
-from bestarm.stats.sequential import Evidence, periods_of
-from bestarm.tally import Tally
+from bestarm.core.arrays import Flags, Floats
+from bestarm.core.tally import Tally
+from bestarm.stats.classical import pairwise
+from bestarm.stats.sequential.evidence import Evidence
 
 
 class Standing(NamedTuple):
@@ -25,7 +25,7 @@ def pvalues_of(tally: Tally, settings: Settings, moved: bool) -> Floats:
     """Return, at [i, j], the one-sided p-value that arm i is better than arm j."""
     pooled = tally.pooled
     if not tally.is_rate:
-        above = pairwise.value_pvalues(periods_of(pooled).at(0))
+        above = pairwise.value_pvalues(pooled.moments.at(0))
     elif moved:
         above = pairwise.moved_rate_pvalues(tally.total, tally.visitors)
     else:

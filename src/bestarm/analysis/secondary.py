@@ -10,10 +10,10 @@ from bestarm.analysis.case import Case
 from bestarm.analysis.metrics import derive
 from bestarm.analysis.results import Change, OtherMetric
 from bestarm.analysis.settings import Settings
-from bestarm.errors import InputError
+from bestarm.core.errors import InputError
+from bestarm.core.tally import Tally
 from bestarm.reading import Metric, Reading
-from bestarm.stats.pairwise import holm
-from bestarm.tally import Tally
+from bestarm.stats.classical.pairwise import holm
 
 
 def changes_of(case: Case) -> list[Change]:

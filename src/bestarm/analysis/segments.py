@@ -10,11 +10,11 @@ from bestarm.analysis.metrics import derive
 from bestarm.analysis.results import Check, Segment, Segments
 from bestarm.analysis.secondary import changes_of, corrected
 from bestarm.analysis.settings import Settings
-from bestarm.errors import InputError
+from bestarm.core.errors import InputError
+from bestarm.core.tally import Tally
+from bestarm.core.wording import listing, pvalue, shorten
 from bestarm.reading import Metric, Reading
-from bestarm.stats.interaction import lifts_differ
-from bestarm.tally import Tally
-from bestarm.wording import listing, pvalue, shorten
+from bestarm.stats.classical.interaction import lifts_differ
 
 
 def compare_segments(

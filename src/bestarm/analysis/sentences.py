@@ -9,10 +9,10 @@ from bestarm.analysis.comparison import Gap
 from bestarm.analysis.results import Change, OtherMetric, Rule, Segments, Status, StillNeeded
 from bestarm.analysis.rules import Standing
 from bestarm.analysis.settings import Settings
+from bestarm.core.tally import Tally
+from bestarm.core.wording import decimals, level, listing, number, percent, plural, rounded, shorten
 from bestarm.reading import Units
 from bestarm.reading import vocabulary as v
-from bestarm.tally import Tally
-from bestarm.wording import decimals, level, listing, number, percent, plural, rounded, shorten
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,11 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from bestarm.arrays import Floats
-from bestarm.errors import InputError, as_fraction, check_alpha, check_choice, check_number
+from bestarm.core.arrays import Floats
+from bestarm.core.errors import InputError, as_fraction, check_alpha, check_choice, check_number
+from bestarm.core.wording import listing
 from bestarm.policies import GOALS
 from bestarm.reading.vocabulary import control_of
-from bestarm.wording import listing
 
 Split: TypeAlias = str | Sequence[float] | Mapping[str, float] | None
 

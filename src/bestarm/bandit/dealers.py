@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from bestarm.arrays import Flags, Floats
+from bestarm.core.arrays import Flags, Floats
+from bestarm.core.tally import Tally
 from bestarm.policies.allocation import Policy, split_among
-from bestarm.tally import Tally
 
 
 class ByWeights:

@@ -7,10 +7,10 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from bestarm.errors import InputError
+from bestarm.core.errors import InputError
+from bestarm.core.saving import write_atomically
 from bestarm.policies import BUILT_IN, Policy
 from bestarm.policies.allocation import is_built_in
-from bestarm.saving import write_atomically
 
 FORMAT, VERSION = "bestarm.Bandit", 1
 

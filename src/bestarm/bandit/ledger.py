@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from bestarm.arrays import Floats, divide
-from bestarm.stats.bets import Moments
-from bestarm.stats.sequential import Evidence
-from bestarm.tally import Cells
+from bestarm.core.arrays import Floats, divide
+from bestarm.core.moments import Moments
+from bestarm.core.tally import Cells
+from bestarm.stats.sequential.evidence import Evidence
 
 _MOST_ROWS = 1536  # growing periods stay below this for a trillion trials
 _ARCHIVE_ROWS = 128

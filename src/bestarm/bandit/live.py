@@ -12,18 +12,19 @@ import numpy as np
 from bestarm.analysis import Analysis
 from bestarm.analysis.decide import decide
 from bestarm.analysis.settings import Settings
-from bestarm.arrays import Flags, Seed
 from bestarm.bandit import file_format, rewards
 from bestarm.bandit.dealers import ByStep, ByWeights
 from bestarm.bandit.ledger import TOTAL, VISITORS, Ledger, added_squares, moments_of
-from bestarm.errors import InputError, check_number, check_whole
+from bestarm.core.arms import check_arms
+from bestarm.core.arrays import Flags, Seed
+from bestarm.core.errors import InputError, check_number, check_whole
+from bestarm.core.tally import Cells, Tally
+from bestarm.core.wording import listing
 from bestarm.policies import Policy, Thompson
 from bestarm.policies import allocation as rules
 from bestarm.reading import Options, Reading, read
 from bestarm.stats.inputs import as_generator
-from bestarm.stats.sequential import Evidence
-from bestarm.tally import Cells, Tally, check_arms
-from bestarm.wording import listing
+from bestarm.stats.sequential.evidence import Evidence
 
 Name = str | int
 _DEALT_AT_ONCE = 512

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bestarm.bandit.ledger import REPORTED, VISITORS, Ledger
-from bestarm.errors import InputError, check_number, check_whole
+from bestarm.core.errors import InputError, check_number, check_whole
 
 LARGEST = 1e100
 

@@ -14,8 +14,8 @@ from bestarm.cli.plan import plan
 from bestarm.cli.serve import serve
 from bestarm.cli.simulate import simulate
 from bestarm.cli.test import test
-from bestarm.errors import InputError
-from bestarm.wording import printable
+from bestarm.core.errors import InputError
+from bestarm.core.wording import printable
 
 app = typer.Typer(
     add_completion=False,

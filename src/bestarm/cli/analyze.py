@@ -7,7 +7,7 @@ import typer
 
 from bestarm.cli import common
 from bestarm.cli.common import option
-from bestarm.errors import InputError
+from bestarm.core.errors import InputError
 
 
 @common.reads_files

@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from bestarm.errors import InputError
-from bestarm.saving import check_suffix
-from bestarm.wording import printable
+from bestarm.core.errors import InputError
+from bestarm.core.saving import check_suffix
+from bestarm.core.wording import printable
 
 if TYPE_CHECKING:
-    from bestarm.result import Result
+    from bestarm.core.result import Result
 
 
 def option(text: str, metavar: str | None = None, *names: str) -> Any:
@@ -122,7 +122,7 @@ def typed_list(text: str) -> list[float]:
 
 def typed_names(given: list[str]) -> list[str]:
     """An arm that was typed without a name takes the letter of its place."""
-    from bestarm.tally import check_arms, lettered
+    from bestarm.core.arms import check_arms, lettered
 
     names = [name or letter for name, letter in zip(given, lettered(len(given)), strict=True)]
     check_arms(names)

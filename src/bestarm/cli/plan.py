@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from bestarm.cli import common
 from bestarm.cli.common import option
-from bestarm.errors import InputError
+from bestarm.core.errors import InputError
 
 _FOR_PLANS = ("sd", "arms", "split", "lower_is_better", "daily", "days", "method")
 _FOR_BOTH = ("lift", "per_arm", "power", "alpha", "alternative")

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from bestarm.cli.common import option
-from bestarm.errors import InputError, MissingExtra, check_whole
+from bestarm.core.errors import InputError, MissingExtra, check_whole
 
 
 def serve(

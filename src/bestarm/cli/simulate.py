@@ -8,8 +8,8 @@ import typer
 
 from bestarm.cli import common
 from bestarm.cli.common import option
-from bestarm.errors import InputError, as_fraction, check_choice, check_number
-from bestarm.wording import printable
+from bestarm.core.errors import InputError, as_fraction, check_choice, check_number
+from bestarm.core.wording import printable
 
 _POLICIES = ("even", "thompson", "greedy", "ucb", "earn", "decide")
 

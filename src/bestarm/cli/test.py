@@ -6,7 +6,7 @@ import typer
 
 from bestarm.cli import common
 from bestarm.cli.common import option
-from bestarm.errors import InputError, as_fraction, check_choice
+from bestarm.core.errors import InputError, as_fraction, check_choice
 
 _TESTS = ("chi-square", "fisher", "permutation", "bootstrap")
 _APPLIES = {

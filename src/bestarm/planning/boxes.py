@@ -8,13 +8,13 @@ from typing import Any, Self
 import numpy as np
 
 from bestarm.analysis.metrics import derive
-from bestarm.arrays import Floats
-from bestarm.errors import InputError, as_fraction, check_number
+from bestarm.core.arrays import Floats
+from bestarm.core.errors import InputError, as_fraction, check_number
+from bestarm.core.moments import Moments
 from bestarm.reading import Options, read
 from bestarm.reading.vocabulary import control_of
-from bestarm.stats.bets import Moments
 from bestarm.stats.inputs import as_numbers
-from bestarm.stats.resampling import Repeats
+from bestarm.stats.resampling.draws import Repeats
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,11 +7,11 @@ from typing import Literal
 import numpy as np
 from scipy.special import ndtri
 
-from bestarm.arrays import Floats
+from bestarm.core.arrays import Floats
 from bestarm.planning.boxes import Box
-from bestarm.stats import power as formulas
-from bestarm.stats.pairwise import value_pvalues_against
-from bestarm.stats.resampling import in_blocks
+from bestarm.stats.classical import power as formulas
+from bestarm.stats.classical.pairwise import value_pvalues_against
+from bestarm.stats.resampling.draws import in_blocks
 
 Method = Literal["formula", "exact", "simulated"]
 MOST_PER_ARM = 1e15

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from bestarm.analysis.settings import Settings, Split
-from bestarm.errors import (
+from bestarm.core.arms import MAX_ARMS, lettered
+from bestarm.core.errors import (
     InputError,
     as_fraction,
     check_alpha,
@@ -16,13 +17,12 @@ from bestarm.errors import (
     check_number,
     check_whole,
 )
+from bestarm.core.result import UNLISTED, Result, plain
 from bestarm.planning.boxes import Box, Past, read_past
 from bestarm.planning.design import Design, Method
 from bestarm.policies import Decide, Uniform
-from bestarm.result import UNLISTED, Result, plain
 from bestarm.simulation import MAX_TRIALS, Environment, simulate
 from bestarm.stats.inputs import ALTERNATIVES
-from bestarm.tally import MAX_ARMS, lettered
 
 _EXAMPLE = "For example: --baseline 2% --lift 20%."
 _FOUR_WEEKS, LONG_DAYS = 28, 180

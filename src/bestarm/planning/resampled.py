@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import ndtr, stdtr
 
-from bestarm.arrays import Floats, Seed, divide
-from bestarm.errors import (
+from bestarm.core.arrays import Floats, Seed, divide
+from bestarm.core.errors import (
     InputError,
     as_fraction,
     check_alpha,
@@ -19,15 +19,15 @@ from bestarm.errors import (
     check_number,
     check_whole,
 )
+from bestarm.core.result import UNLISTED, Result, plain
 from bestarm.planning.boxes import Box
 from bestarm.planning.plans import as_lift
-from bestarm.result import UNLISTED, Result, plain
-from bestarm.stats import hypergeometric
+from bestarm.stats.classical.means import welch_error
+from bestarm.stats.classical.pairwise import pooled_z
+from bestarm.stats.classical.power import least
+from bestarm.stats.exact import hypergeometric
 from bestarm.stats.inputs import ALTERNATIVES, as_generator
-from bestarm.stats.means import welch_error
-from bestarm.stats.pairwise import pooled_z
-from bestarm.stats.power import least
-from bestarm.stats.resampling import MAX_RESAMPLES, evaluate, in_blocks, kernel_seed
+from bestarm.stats.resampling.draws import MAX_RESAMPLES, evaluate, in_blocks, kernel_seed
 
 TESTS = ("permutation", "z", "welch", "chi-square", "fisher")
 _SHUFFLES = 1999
@@ -123,7 +123,7 @@ class Trial:
         return 1 - greater, greater
 
     def _shuffled(self, count: int, rng: "np.random.Generator") -> tuple[Floats, Floats]:
-        from bestarm.stats.resampling_kernels import permutation_pvalues
+        from bestarm.stats.resampling.kernels import permutation_pvalues
 
         ones = np.arange(100_000) + 0.5
         a, b = (

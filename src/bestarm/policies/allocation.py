@@ -6,9 +6,9 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bestarm.arrays import Flags, Floats
-from bestarm.errors import InputError, check_number, check_whole
-from bestarm.tally import Tally
+from bestarm.core.arrays import Flags, Floats
+from bestarm.core.errors import InputError, check_number, check_whole
+from bestarm.core.tally import Tally
 
 GROWTH = 0.02
 

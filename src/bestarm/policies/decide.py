@@ -2,12 +2,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bestarm.arrays import Floats
-from bestarm.errors import check_number
+from bestarm.core.arrays import Floats
+from bestarm.core.errors import check_number
+from bestarm.core.tally import Tally
 from bestarm.policies.allocation import check_half_life, mixed_with_even
-from bestarm.stats.period_model import arm_effects
-from bestarm.stats.ranking import COARSE, rank_gammas
-from bestarm.tally import Tally
+from bestarm.policies.effects import effects_of
+from bestarm.stats.bayes.ranking import COARSE, rank_gammas
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,6 @@ class Decide:
     def weights(self, tally: Tally) -> Floats:
         if len(tally.arms) <= 2:
             return np.full(tally.arm_visitors.shape, 1 / len(tally.arms))
-        shape, rate, *_ = arm_effects(tally.faded(self.half_life))
+        shape, rate, *_ = effects_of(tally.faded(self.half_life))
         ranking = rank_gammas(shape, rate, nodes=COARSE)
         return mixed_with_even((ranking.prob_best + ranking.prob_second) / 2, self.spread)

@@ -1,11 +1,11 @@
 from dataclasses import dataclass
 
-from bestarm.arrays import Floats
-from bestarm.errors import check_number
+from bestarm.core.arrays import Floats
+from bestarm.core.errors import check_number
+from bestarm.core.tally import Tally
 from bestarm.policies.allocation import check_half_life, mixed_with_even
-from bestarm.stats.period_model import arm_effects
-from bestarm.stats.ranking import COARSE, rank_gammas
-from bestarm.tally import Tally
+from bestarm.policies.effects import effects_of
+from bestarm.stats.bayes.ranking import COARSE, rank_gammas
 
 _NARROWING = 0.7  # Thompson sampling explores more than pays
 
@@ -26,6 +26,6 @@ class Earn:
         check_half_life(self.half_life)
 
     def weights(self, tally: Tally) -> Floats:
-        shape, rate, *_ = arm_effects(tally.faded(self.half_life))
+        shape, rate, *_ = effects_of(tally.faded(self.half_life))
         ranking = rank_gammas(shape / _NARROWING**2, rate / _NARROWING**2, nodes=COARSE)
         return mixed_with_even(ranking.prob_best, self.spread)

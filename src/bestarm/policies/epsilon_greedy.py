@@ -1,9 +1,9 @@
 from dataclasses import dataclass
 
-from bestarm.arrays import Floats
-from bestarm.errors import check_number
+from bestarm.core.arrays import Floats
+from bestarm.core.errors import check_number
+from bestarm.core.tally import Tally
 from bestarm.policies.allocation import Kind, Step, check_half_life, leaders, mixed_with_even
-from bestarm.tally import Tally
 
 
 @dataclass(frozen=True)

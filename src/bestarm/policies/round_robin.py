@@ -1,8 +1,8 @@
 from dataclasses import dataclass
 
-from bestarm.arrays import Floats
+from bestarm.core.arrays import Floats
+from bestarm.core.tally import Tally
 from bestarm.policies.allocation import Kind, Step, leaders
-from bestarm.tally import Tally
 
 
 @dataclass(frozen=True)

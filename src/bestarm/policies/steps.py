@@ -13,7 +13,7 @@ import numpy as np
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from bestarm.arrays import Floats, Ints
+from bestarm.core.arrays import Floats, Ints
 from bestarm.policies.allocation import Kind, Step
 from bestarm.stats import splitmix
 from bestarm.stats.compiled import kernel

@@ -2,11 +2,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bestarm.arrays import Floats
+from bestarm.core.arrays import Floats
+from bestarm.core.tally import Tally
 from bestarm.policies.allocation import Kind, Step, check_half_life, leaders
-from bestarm.stats.posterior import check_prior
-from bestarm.stats.ranking import COARSE, FINE, rank_betas, rank_normals
-from bestarm.tally import Tally
+from bestarm.stats.bayes.posterior import check_prior
+from bestarm.stats.bayes.ranking import COARSE, FINE, rank_betas, rank_normals
 
 
 @dataclass(frozen=True)

@@ -2,10 +2,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bestarm.arrays import Floats, divide
-from bestarm.errors import check_number
+from bestarm.core.arrays import Floats, divide
+from bestarm.core.errors import check_number
+from bestarm.core.tally import Tally
 from bestarm.policies.allocation import Kind, Step, check_half_life, leaders
-from bestarm.tally import Tally
 
 
 @dataclass(frozen=True)

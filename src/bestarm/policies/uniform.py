@@ -2,9 +2,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bestarm.arrays import Floats
+from bestarm.core.arrays import Floats
+from bestarm.core.tally import Tally
 from bestarm.policies.allocation import Kind, Step
-from bestarm.tally import Tally
 
 
 @dataclass(frozen=True)

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from bestarm.errors import InputError
+from bestarm.core.errors import InputError
+from bestarm.core.tally import Tally
 from bestarm.reading.counts import tally_of_pairs
 from bestarm.reading.options import Metric, Options, Reading, Units
-from bestarm.tally import Tally
 
 __all__ = ["Metric", "Options", "Reading", "Units", "read", "read_each"]
 

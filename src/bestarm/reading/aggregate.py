@@ -7,7 +7,7 @@ A group has `rows` and `units`, and for each column `visitors`, `total`, `square
 import narwhals as nw
 import polars as pl
 
-from bestarm.errors import InputError
+from bestarm.core.errors import InputError
 from bestarm.reading.measures import Measures, suffix
 from bestarm.reading.rows import Rows
 from bestarm.reading.table import ROW, SAMPLE_ROWS, Frame, collect

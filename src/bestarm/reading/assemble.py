@@ -4,8 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bestarm.arrays import Floats
-from bestarm.errors import InputError
+from bestarm.core.arms import MAX_ARMS
+from bestarm.core.arrays import Floats
+from bestarm.core.errors import InputError
+from bestarm.core.tally import Cells, Tally
+from bestarm.core.wording import listing, plural
 from bestarm.reading import running_totals
 from bestarm.reading import vocabulary as v
 from bestarm.reading.blanks import Groups, blank_is_zero, holds_yes_no
@@ -13,8 +16,6 @@ from bestarm.reading.labels import Labels, too_many_arms
 from bestarm.reading.layout import Layout
 from bestarm.reading.measures import Measures, suffix
 from bestarm.reading.options import Options, Reading, Units
-from bestarm.tally import MAX_ARMS, Cells, Tally
-from bestarm.wording import listing, plural
 
 
 @dataclass(frozen=True)

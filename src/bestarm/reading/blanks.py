@@ -7,12 +7,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from bestarm.arrays import divide
-from bestarm.errors import InputError
+from bestarm.core.arrays import divide
+from bestarm.core.errors import InputError
+from bestarm.core.wording import plural
 from bestarm.reading.measures import Extra, Measures, suffix
 from bestarm.reading.options import Options
 from bestarm.reading.rows import Rows
-from bestarm.wording import plural
 
 Groups: TypeAlias = dict[str, NDArray[Any]]
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import narwhals as nw
 
-from bestarm.errors import InputError
+from bestarm.core.errors import InputError
 from bestarm.reading import vocabulary as v
 from bestarm.reading.layout import Layout
 from bestarm.reading.spelling import is_missing, rough_count

@@ -5,9 +5,10 @@ from collections.abc import Mapping, Sequence
 from numbers import Real
 from typing import Any
 
-from bestarm.errors import InputError
+from bestarm.core.arms import check_arms, lettered
+from bestarm.core.errors import InputError
+from bestarm.core.tally import Tally
 from bestarm.reading import vocabulary as v
-from bestarm.tally import Tally, check_arms, lettered
 
 _COUNT = r"\s*(-?(?:\d{1,3}(?:[,._ ]\d{3})+|\d+))\s*"
 _TYPED = re.compile(rf"(?:(.+)=)?{_COUNT}/{_COUNT}", re.DOTALL)

@@ -6,9 +6,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from bestarm.errors import InputError
+from bestarm.core.arms import check_arms
+from bestarm.core.errors import InputError
 from bestarm.reading.options import Options, Reading
-from bestarm.tally import check_arms
 
 COLUMN = "bestarm"
 VERSION = 1

@@ -16,10 +16,10 @@ from typing import Any, TypeAlias
 import narwhals as nw
 import polars as pl
 
-from bestarm.errors import InputError
+from bestarm.core.errors import InputError
+from bestarm.core.wording import listing
 from bestarm.reading import grid
 from bestarm.reading.table import ROW, SAMPLE_ROWS, Frame, Table, of_polars, text_of
-from bestarm.wording import listing
 
 Data: TypeAlias = Path | bytes
 _HEAD_BYTES = 1 << 20

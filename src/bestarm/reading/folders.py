@@ -10,10 +10,10 @@ from urllib.parse import unquote
 import narwhals as nw
 import polars as pl
 
-from bestarm.errors import InputError
+from bestarm.core.errors import InputError
+from bestarm.core.wording import listing
 from bestarm.reading.files import open_file
 from bestarm.reading.table import Frame, NoRows, Table, of_frame
-from bestarm.wording import listing
 
 MAX_FILES = 20_000
 _SUFFIXES = {".csv", ".tsv", ".parquet", ".jsonl", ".ndjson"}

@@ -9,7 +9,7 @@ from typing import Any
 import narwhals as nw
 import polars as pl
 
-from bestarm.errors import InputError
+from bestarm.core.errors import InputError
 from bestarm.reading.files import of_columns, of_records, open_file
 from bestarm.reading.folders import files_at, open_files
 from bestarm.reading.table import Table, of_frame, of_polars, text_of

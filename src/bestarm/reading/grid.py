@@ -9,12 +9,12 @@ from typing import NamedTuple
 import narwhals as nw
 import polars as pl
 
-from bestarm.errors import InputError
+from bestarm.core.errors import InputError
+from bestarm.core.wording import listing, plural
 from bestarm.reading import vocabulary as v
 from bestarm.reading.periods import looks_like_date
 from bestarm.reading.spelling import marks
 from bestarm.reading.table import ROW, NoRows, Table, check_width, of_frame
-from bestarm.wording import listing, plural
 
 _HEADER_WORDS = v.ARM | v.PEOPLE | v.VISITS | v.CONVERSION | v.VALUE | v.TIME | v.PERSON | v.RATE
 _CHUNK = 50_000

@@ -7,13 +7,13 @@ from typing import Any
 
 import polars as pl
 
-from bestarm.errors import InputError
+from bestarm.core.arms import MAX_ARMS
+from bestarm.core.errors import InputError
+from bestarm.core.wording import listing
 from bestarm.reading import vocabulary as v
 from bestarm.reading.layout import Layout
 from bestarm.reading.periods import order_periods
 from bestarm.reading.table import ROW, Table, text_of
-from bestarm.tally import MAX_ARMS
-from bestarm.wording import listing
 
 MAX_PERIODS = 20_000
 MAX_SEGMENTS = 100

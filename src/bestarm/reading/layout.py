@@ -6,14 +6,14 @@ from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 
-from bestarm.errors import InputError
+from bestarm.core.arms import MAX_ARMS
+from bestarm.core.errors import InputError
+from bestarm.core.wording import listing
 from bestarm.reading import vocabulary as v
 from bestarm.reading.options import Options
 from bestarm.reading.reshape import is_row_number
 from bestarm.reading.spelling import is_missing, rough_count
 from bestarm.reading.table import Column, Table
-from bestarm.tally import MAX_ARMS
-from bestarm.wording import listing
 
 _COUNTED_BY = v.CONVERSION | v.VALUE
 

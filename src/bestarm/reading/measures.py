@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 from itertools import combinations
 from typing import Any, Literal
 
-from bestarm.errors import InputError
+from bestarm.core.errors import InputError
 from bestarm.reading import vocabulary as v
 from bestarm.reading.options import Metric, Options
 from bestarm.reading.table import Table

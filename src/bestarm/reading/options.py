@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from bestarm.arrays import Floats
-from bestarm.errors import check_choice
-from bestarm.tally import Tally
+from bestarm.core.arrays import Floats
+from bestarm.core.errors import check_choice
+from bestarm.core.tally import Tally
 
 
 @dataclass(frozen=True)

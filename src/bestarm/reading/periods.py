@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from datetime import datetime
 
-from bestarm.errors import InputError
+from bestarm.core.errors import InputError
 from bestarm.reading.vocabulary import natural_key
 
 TIME_OF_DAY = r"[T ,]+\d{1,2}:\d\d.*$"

@@ -9,7 +9,8 @@ import numpy as np
 import polars as pl
 from narwhals.exceptions import NarwhalsError
 
-from bestarm.errors import InputError
+from bestarm.core.errors import InputError
+from bestarm.core.wording import listing, plural, shorten
 from bestarm.reading import aggregate, exported
 from bestarm.reading.assemble import Assembler
 from bestarm.reading.blanks import Groups, arrays_of, settle_extras
@@ -23,7 +24,6 @@ from bestarm.reading.rows import Rows, rows_of
 from bestarm.reading.table import ROW, Column, Table, collect, text_of
 from bestarm.reading.visitors import revisit
 from bestarm.reading.vocabulary import ARM, TEST, is_total, means
-from bestarm.wording import listing, plural, shorten
 
 _ENGINE_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException, NarwhalsError)
 _EVERYONE = "(no column)"

@@ -6,8 +6,10 @@ from typing import Any
 import narwhals as nw
 import numpy as np
 
-from bestarm.arrays import Floats
-from bestarm.errors import InputError
+from bestarm.core.arms import MAX_ARMS
+from bestarm.core.arrays import Floats
+from bestarm.core.errors import InputError
+from bestarm.core.wording import listing
 from bestarm.reading import Options, Reading, read
 from bestarm.reading import vocabulary as v
 from bestarm.reading.counts import tally_of_pairs
@@ -18,8 +20,6 @@ from bestarm.reading.reshape import is_row_number
 from bestarm.reading.rows import rows_of
 from bestarm.reading.table import Column, Table, collect, text_of
 from bestarm.stats.inputs import Table as Counts
-from bestarm.tally import MAX_ARMS
-from bestarm.wording import listing
 
 MAX_VALUES = 10**8
 

@@ -7,7 +7,9 @@ from typing import Any
 import narwhals as nw
 import polars as pl
 
-from bestarm.errors import InputError
+from bestarm.core.arms import MAX_COUNT
+from bestarm.core.errors import InputError
+from bestarm.core.wording import shorten
 from bestarm.reading import spelling
 from bestarm.reading import vocabulary as v
 from bestarm.reading.breakdown import redundant_rows
@@ -16,8 +18,6 @@ from bestarm.reading.measures import Measures
 from bestarm.reading.options import Options
 from bestarm.reading.periods import TIME_OF_DAY
 from bestarm.reading.table import ROW, SAMPLE_ROWS, Column, Frame, Table, collect, text_of
-from bestarm.tally import MAX_COUNT
-from bestarm.wording import shorten
 
 _COUNTS = ("visitors", "conversions", "misses", "count")
 _LARGEST_VALUE = 1e100

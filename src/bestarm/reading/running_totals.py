@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from bestarm.errors import InputError
-from bestarm.tally import Cells, Tally
+from bestarm.core.errors import InputError
+from bestarm.core.tally import Cells, Tally
 
 
 def look_cumulative(tally: Tally) -> bool:

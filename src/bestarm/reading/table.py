@@ -9,10 +9,10 @@ from typing import Any, TypeAlias
 import narwhals as nw
 import polars as pl
 
-from bestarm.errors import InputError
+from bestarm.core.errors import InputError
+from bestarm.core.wording import listing
 from bestarm.reading import spelling, vocabulary
 from bestarm.reading.periods import looks_like_date
-from bestarm.wording import listing
 
 Frame: TypeAlias = "nw.LazyFrame[Any]"
 ROW = "__row__"

@@ -8,7 +8,8 @@ import narwhals as nw
 import numpy as np
 import polars as pl
 
-from bestarm.errors import InputError, as_fraction, check_number
+from bestarm.core.errors import InputError, as_fraction, check_number
+from bestarm.core.wording import number
 from bestarm.reading.aggregate import summarize_visitors
 from bestarm.reading.blanks import arrays_of, holds_yes_no
 from bestarm.reading.labels import Labels
@@ -16,7 +17,6 @@ from bestarm.reading.measures import Measures, suffix
 from bestarm.reading.options import Options
 from bestarm.reading.rows import Rows
 from bestarm.reading.table import Frame, collect
-from bestarm.wording import number
 
 _FIRST_CHECK, _STEP_ROWS = 1 << 20, 4_000_000
 

@@ -11,16 +11,16 @@ import vl_convert
 from rich.cells import cell_len
 
 from bestarm.analysis.beliefs import Curves, beta_curves, curves_of
-from bestarm.errors import InputError, check_whole
-from bestarm.parallel import progress_bar
+from bestarm.core.errors import InputError, check_whole
+from bestarm.core.parallel import progress_bar
+from bestarm.core.saving import check_suffix, write_atomically
+from bestarm.core.tally import Tally
+from bestarm.core.wording import number
 from bestarm.reporting.charts import arms, parts
 from bestarm.reporting.charts.parts import Spec
 from bestarm.reporting.pages import svg_of, templates
-from bestarm.saving import check_suffix, write_atomically
 from bestarm.simulation import Simulation
 from bestarm.simulation.results import PolicyRuns
-from bestarm.tally import Tally
-from bestarm.wording import number
 
 _FRAME_MILLISECONDS, _LAST_MILLISECONDS = 160, 2500
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 from importlib import import_module
 from typing import Any, NamedTuple, TypeAlias
 
-from bestarm.wording import number
+from bestarm.core.wording import number
 
 
 class Bar(NamedTuple):

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from bestarm.analysis import Analyses, Analysis
-from bestarm.errors import InputError, check_choice
+from bestarm.core.errors import InputError, check_choice
+from bestarm.core.result import plain
 from bestarm.planning import Plan, Power
-from bestarm.result import plain
 from bestarm.simulation import PolicyRuns, Simulation
-from bestarm.stats.chi_square import ChiSquareResult
-from bestarm.stats.posterior import Posterior
+from bestarm.stats.bayes.posterior import Posterior
+from bestarm.stats.classical.chi_square import ChiSquareResult
 
 Rows = list[dict[str, Any]]
 

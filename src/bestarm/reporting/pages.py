@@ -14,16 +14,16 @@ from markupsafe import Markup
 
 from bestarm.analysis import Analyses, Analysis
 from bestarm.bandit import Bandit
-from bestarm.errors import InputError
+from bestarm.core.errors import InputError
+from bestarm.core.saving import check_suffix, write_atomically
+from bestarm.core.wording import shorten
 from bestarm.planning import Plan, Power
 from bestarm.reporting.blocks import Block, Facts, blocks_of
 from bestarm.reporting.charts import arms, courses, parts, specs, tests
 from bestarm.reporting.charts.parts import Spec
 from bestarm.reporting.describe.analysis import metric_blocks, segment_blocks
 from bestarm.reporting.notebook import html_of
-from bestarm.saving import check_suffix, write_atomically
 from bestarm.simulation import Simulation
-from bestarm.wording import shorten
 
 _MOST_TESTS_DRAWN = 60
 

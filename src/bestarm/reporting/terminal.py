@@ -5,8 +5,8 @@ from typing import Any
 
 from rich.cells import cell_len, set_cell_size
 
+from bestarm.core.wording import printable
 from bestarm.reporting.blocks import Axis, Bar, Facts, Grid, blocks_of
-from bestarm.wording import printable
 
 WIDTH = 80
 _GAP = "  "

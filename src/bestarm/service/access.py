@@ -11,7 +11,7 @@ from typing import Self
 
 from starlette.requests import Request
 
-from bestarm.errors import InputError
+from bestarm.core.errors import InputError
 from bestarm.service.models import Refusal
 
 SESSION_SECONDS = 12 * 3600

@@ -24,7 +24,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from bestarm.errors import InputError
+from bestarm.core.errors import InputError
 from bestarm.service import dashboard
 from bestarm.service.access import VARIABLES, Tokens
 from bestarm.service.api import Api, Endpoint

@@ -8,7 +8,7 @@ from pathlib import Path
 import sqlalchemy as sa
 from sqlalchemy.exc import ArgumentError, SQLAlchemyError
 
-from bestarm.errors import InputError, MissingExtra
+from bestarm.core.errors import InputError, MissingExtra
 
 UNAVAILABLE = (SQLAlchemyError, sqlite3.Error, OSError)
 _WAIT_SECONDS = 10

@@ -8,9 +8,9 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel
 
 from bestarm.analysis.settings import Settings
+from bestarm.core.wording import listing
 from bestarm.reading.vocabulary import control_of
 from bestarm.service.models import NewExperiment, Refusal
-from bestarm.wording import listing
 
 
 class Experiment(BaseModel):

@@ -13,7 +13,7 @@ from pydantic import (
     model_validator,
 )
 
-from bestarm.errors import as_fraction
+from bestarm.core.errors import as_fraction
 
 MAX_BODY, MAX_BATCH, MAX_NAME, MAX_ARMS = 1 << 20, 1000, 200, 50
 MAX_PAYLOAD, MAX_DEPTH = 16_384, 32

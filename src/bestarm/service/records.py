@@ -12,14 +12,14 @@ import sqlalchemy as sa
 from bestarm.analysis import Analysis
 from bestarm.analysis.decide import decide
 from bestarm.analysis.rules import new_evidence
+from bestarm.core.tally import Cells, Tally
 from bestarm.policies import GOALS
 from bestarm.policies.allocation import offered_arms, split_among
 from bestarm.reading import Reading
 from bestarm.service.experiment import Experiment
 from bestarm.service.models import unknown_experiment
 from bestarm.service.schema import cells, experiments, periods
-from bestarm.stats.sequential import Evidence, periods_of
-from bestarm.tally import Cells, Tally
+from bestarm.stats.sequential.evidence import Evidence
 
 _DOCUMENTS = sa.select(experiments.c.id, experiments.c.document).order_by(experiments.c.id)
 
@@ -127,7 +127,7 @@ class Record:
                 experiment.held < experiment.closed
                 or ended >= (experiment.started or 0) + plan.hold_seconds
             )
-            evidence.advance(periods_of(tally).at(experiment.closed), may_drop=may_drop)
+            evidence.advance(tally.moments.at(experiment.closed), may_drop=may_drop)
             experiment.closed, experiment.held = (
                 experiment.closed + 1,
                 experiment.held + (not may_drop),

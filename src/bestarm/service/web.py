@@ -10,10 +10,10 @@ from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 
+from bestarm.core.wording import shorten
 from bestarm.service.exports import export
 from bestarm.service.models import KEY, MAX_BODY, Refusal, unknown_experiment
 from bestarm.service.store import Store
-from bestarm.wording import shorten
 
 Model = TypeVar("Model", bound=BaseModel)
 _KEY = re.compile(KEY)

@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 
 from bestarm.analysis import Analysis
-from bestarm.arrays import Floats, Seed
-from bestarm.errors import InputError, check_number, check_whole
-from bestarm.parallel import run_jobs
+from bestarm.core.arrays import Floats, Seed
+from bestarm.core.errors import InputError, check_number, check_whole
+from bestarm.core.parallel import run_jobs
+from bestarm.core.tally import Tally
 from bestarm.policies import Policy, Thompson, Uniform
 from bestarm.policies.allocation import check_policy, check_refresh, step_of
 from bestarm.reading import Options, read
@@ -22,7 +23,6 @@ from bestarm.simulation.job import Job
 from bestarm.simulation.results import PolicyRuns, Simulation
 from bestarm.simulation.summary import run_block, summarize
 from bestarm.stats.inputs import as_generator
-from bestarm.tally import Tally
 
 __all__ = ["Environment", "PolicyRuns", "Simulation", "simulate"]
 

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from bestarm.arrays import Flags, Floats, Ints, divide
-from bestarm.parallel import pulse
+from bestarm.core.arrays import Flags, Floats, Ints, divide
+from bestarm.core.moments import Moments
+from bestarm.core.parallel import pulse
+from bestarm.core.tally import Cells, Tally, numbered
 from bestarm.policies.allocation import checked_weights, is_built_in, offered_arms, period_length
 from bestarm.simulation.environment import Stage
 from bestarm.simulation.job import Job, Played
-from bestarm.stats.bets import Moments
-from bestarm.stats.sequential import Evidence
-from bestarm.tally import Cells, Tally, numbered
+from bestarm.stats.sequential.evidence import Evidence
 
 _KEPT_PERIODS = 256
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bestarm.parallel import pulse
+from bestarm.core.parallel import pulse
 from bestarm.simulation.job import Job, Played
 
 _CELLS_A_CALL = 30_000_000  # about a tenth of a second, so that Ctrl-C is heard

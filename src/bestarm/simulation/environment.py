@@ -8,11 +8,12 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from bestarm.arrays import Floats, Ints, divide
-from bestarm.errors import InputError, check_whole
+from bestarm.core.arms import check_arms, lettered
+from bestarm.core.arrays import Floats, Ints, divide
+from bestarm.core.errors import InputError, check_whole
+from bestarm.core.tally import Tally
+from bestarm.core.wording import listing
 from bestarm.stats.inputs import as_numbers, labels_of
-from bestarm.tally import Tally, check_arms, lettered
-from bestarm.wording import listing
 
 _BLOCK = 1 << 16
 

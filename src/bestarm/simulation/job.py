@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bestarm.arrays import Floats, Ints
+from bestarm.core.arrays import Floats, Ints
 from bestarm.simulation.environment import Stage
 
 

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from bestarm.arrays import Floats, Ints, divide
-from bestarm.errors import InputError
+from bestarm.core.arrays import Floats, Ints, divide
+from bestarm.core.errors import InputError
+from bestarm.core.result import UNLISTED, Result, plain
+from bestarm.core.tally import Tally
+from bestarm.core.wording import listing
 from bestarm.policies.allocation import period_length
-from bestarm.result import UNLISTED, Result, plain
-from bestarm.tally import Tally
-from bestarm.wording import listing
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bestarm.arrays import Floats
+from bestarm.core.arrays import Floats
+from bestarm.core.moments import Moments
 from bestarm.policies.allocation import step_of
 from bestarm.simulation.by_period import play_by_period
 from bestarm.simulation.by_trial import play_by_trial
 from bestarm.simulation.environment import rates_at
 from bestarm.simulation.job import Job
 from bestarm.simulation.results import Course, History, PolicyRuns, average, of_moments
-from bestarm.stats.bets import Moments
 
 
 class Block(NamedTuple):

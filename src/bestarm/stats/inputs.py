@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bestarm.arrays import Floats, Seed
-from bestarm.errors import InputError
-from bestarm.tally import MAX_COUNT, lettered
-from bestarm.wording import listing
+from bestarm.core.arms import MAX_COUNT, lettered
+from bestarm.core.arrays import Floats, Seed
+from bestarm.core.errors import InputError
+from bestarm.core.wording import listing
 
 ALTERNATIVES = ("two-sided", "less", "greater")
 _MARGINS = ("all", "total", "sum")

@@ -8,11 +8,11 @@ import numpy as np
 
 from bestarm.analysis import Analysis, Arm, Change
 from bestarm.analysis.beliefs import Curves, beta_curves, curves_of, sample_curves
-from bestarm.arrays import Floats
+from bestarm.core.arrays import Floats
+from bestarm.core.wording import chance, level, percent
 from bestarm.reporting.charts import parts
 from bestarm.reporting.charts.parts import Spec, field, figure, layer, measure, rows
-from bestarm.stats.posterior import Posterior
-from bestarm.wording import chance, level, percent
+from bestarm.stats.bayes.posterior import Posterior
 
 _MOST_HEATMAP_ARMS = 50
 

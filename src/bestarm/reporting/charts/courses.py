@@ -7,13 +7,12 @@ import numpy as np
 
 from bestarm.analysis import Analysis
 from bestarm.analysis.rules import new_evidence
-from bestarm.arrays import Floats, divide
+from bestarm.core.arrays import Floats, divide
+from bestarm.core.tally import Tally
 from bestarm.reporting.charts import parts
 from bestarm.reporting.charts.arms import outcome_axis
 from bestarm.reporting.charts.parts import Spec, field, figure, layer, measure
 from bestarm.simulation import Simulation
-from bestarm.stats.sequential import periods_of
-from bestarm.tally import Tally
 
 
 def time_axis(tally: Tally) -> tuple[np.ndarray, Spec]:
@@ -85,7 +84,7 @@ def course(result: Analysis) -> Spec:
 
 def evidence(result: Analysis) -> Spec:
     gathered, against, line = new_evidence(result.tally, result.settings), [], []
-    for at, period in enumerate(periods_of(result.tally).each()):
+    for at, period in enumerate(result.tally.moments.each()):
         if result.settings.closed_periods is None or at < result.settings.closed_periods:
             gathered.advance(period)
         against.append(np.where(gathered.joined, gathered.against, np.nan))

@@ -10,9 +10,9 @@ from typing import Any, TypeAlias
 import numpy as np
 from rich.cells import cell_len, set_cell_size
 
-from bestarm.arrays import Floats
-from bestarm.result import plain
-from bestarm.wording import printable
+from bestarm.core.arrays import Floats
+from bestarm.core.result import plain
+from bestarm.core.wording import printable
 
 Spec: TypeAlias = dict[str, Any]
 WIDTH, HEIGHT = 360, 220

@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 
 from bestarm.analysis import Analysis
-from bestarm.arrays import Floats
-from bestarm.errors import InputError
+from bestarm.core.arrays import Floats
+from bestarm.core.errors import InputError
+from bestarm.core.wording import level
 from bestarm.reporting.charts import arms, courses, parts
 from bestarm.reporting.charts.parts import Spec
 from bestarm.simulation import Simulation
 from bestarm.stats.inputs import as_numbers
-from bestarm.wording import level
 
 
 def _caption(result: Simulation, policy: str | None) -> str:

@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import chdtr, chdtri
 
+from bestarm.core.wording import number, pvalue
 from bestarm.planning import Plan, Power
 from bestarm.reporting.charts import parts
 from bestarm.reporting.charts.parts import Spec, field, figure, layer, measure, rows
-from bestarm.stats.bootstrap import BootstrapResult
-from bestarm.stats.chi_square import ChiSquareResult
-from bestarm.stats.permutation import PermutationResult
-from bestarm.wording import number, pvalue
+from bestarm.stats.classical.chi_square import ChiSquareResult
+from bestarm.stats.resampling.bootstrap import BootstrapResult
+from bestarm.stats.resampling.permutation import PermutationResult
 
 _BINS = 40
 

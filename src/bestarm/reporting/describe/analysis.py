@@ -6,8 +6,8 @@ from typing import Any
 
 from bestarm.analysis import Analyses, Analysis, Arm, Change, OtherMetric, Verdict
 from bestarm.analysis.sentences import mean_texts
+from bestarm.core.wording import chance, level, listing, number, percent, plural, pvalue, rounded
 from bestarm.reporting.blocks import Axis, Bar, Block, Facts, Grid
-from bestarm.wording import chance, level, listing, number, percent, plural, pvalue, rounded
 
 _CHANGE = ("Arm", "Mean", "Lift", "Range", "Adjusted p")
 

@@ -2,10 +2,10 @@
 
 import math
 
+from bestarm.core.wording import listing, number, percent, plural, rounded
 from bestarm.planning import Plan, Power
 from bestarm.planning.plans import LONG_DAYS
 from bestarm.reporting.blocks import Axis, Bar, Block, Facts, Grid
-from bestarm.wording import listing, number, percent, plural, rounded
 
 _METHODS = {
     "formula": "By formula.",

@@ -2,10 +2,10 @@
 
 import math
 
+from bestarm.core.wording import decimals, number, percent, plural
 from bestarm.reporting.blocks import Block, Facts, Grid
 from bestarm.simulation import PolicyRuns, Simulation
 from bestarm.simulation.results import Average
-from bestarm.wording import decimals, number, percent, plural
 
 
 def simulation(result: Simulation) -> list[Block]:

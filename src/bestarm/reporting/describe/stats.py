@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from bestarm.core.result import Result
+from bestarm.core.wording import chance, listing, number, percent, pvalue
 from bestarm.reporting.blocks import Block, Facts, Grid
-from bestarm.result import Result
-from bestarm.stats.bootstrap import BootstrapResult
-from bestarm.stats.chi_square import ChiSquareResult
-from bestarm.stats.fisher import FisherResult
-from bestarm.stats.permutation import PermutationResult
-from bestarm.stats.posterior import Posterior
-from bestarm.wording import chance, listing, number, percent, pvalue
+from bestarm.stats.bayes.posterior import Posterior
+from bestarm.stats.classical.chi_square import ChiSquareResult
+from bestarm.stats.exact.fisher import FisherResult
+from bestarm.stats.resampling.bootstrap import BootstrapResult
+from bestarm.stats.resampling.permutation import PermutationResult
 
 
 @dataclass(frozen=True)

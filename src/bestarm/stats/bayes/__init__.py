@@ -1,0 +1,1 @@
+"""Posteriors, and the chance that each arm is the best."""

@@ -1,0 +1,1 @@
+"""Textbook tests, intervals and power for one look at a finished test."""

@@ -1,0 +1,1 @@
+"""Tests that add up the probabilities of all possible tables."""

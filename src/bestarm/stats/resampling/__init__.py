@@ -1,0 +1,1 @@
+"""Permutation tests, the bootstrap and random tables."""

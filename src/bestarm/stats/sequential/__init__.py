@@ -1,0 +1,1 @@
+"""Evidence and intervals that hold however often one looks."""
