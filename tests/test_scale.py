@@ -102,7 +102,7 @@ def test_an_engine_gives_the_files_result_and_returns_only_summaries(
     assert same(found, expected)
     assert max(sizes) <= 2000  # the sample that names the columns
     with pytest.raises(ba.InputError, match="neither 0 nor 1"):
-        ba.analyze(frame, conversions="orders")
+        ba.analyze(frame, conversions="price")
 
 
 @pytest.mark.parametrize(("kind", "rows"), [("csv", 6000), ("csv", 300_000), ("parquet", 6000)])
@@ -135,7 +135,7 @@ def test_a_folder_or_a_glob_reads_as_one_file(command, tmp_path, kind, rows):
 def test_units_merged_in_steps_give_the_same_result(monkeypatch):
     frame = visits(300_000)
     whole = ba.analyze(frame, value="revenue", covariate="past").to_dict()
-    monkeypatch.setattr("bestarm.reading.visitors._STEP_ROWS", 1)
+    monkeypatch.setattr("bestarm.reading.units.merging._STEP_ROWS", 1)
     assert same(ba.analyze(frame, value="revenue", covariate="past").to_dict(), whole)
 
 

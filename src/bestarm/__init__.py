@@ -7,7 +7,8 @@ if TYPE_CHECKING:
     from bestarm import charts, policies, stats
     from bestarm.analysis import Analysis, analyze, analyze_each
     from bestarm.bandit import Bandit
-    from bestarm.core.errors import InputError
+    from bestarm.core.errors import InputError, Question
+    from bestarm.core.spec import Spec
     from bestarm.core.tally import Tally
     from bestarm.planning import plan, power
     from bestarm.reporting.animation import animate
@@ -20,6 +21,8 @@ __all__ = [
     "Bandit",
     "Environment",
     "InputError",
+    "Question",
+    "Spec",
     "Tally",
     "analyze",
     "analyze_each",
@@ -37,6 +40,8 @@ __all__ = [
 _HOMES = {
     "Analysis": "analysis",
     "InputError": "core.errors",
+    "Question": "core.errors",
+    "Spec": "core.spec",
     "Tally": "core.tally",
     "analyze": "analysis",
     "analyze_each": "analysis",

@@ -7,8 +7,9 @@ from twins import at_most, revenue, tally_of_values
 import bestarm as ba
 from bestarm.analysis.decide import decide
 from bestarm.analysis.settings import Settings
+from bestarm.core.metrics import Mean, Ratio
 from bestarm.core.tally import Cells
-from bestarm.reading import Metric, Reading
+from bestarm.reading import Reading
 from bestarm.stats.classical.interaction import lifts_differ
 
 
@@ -102,7 +103,7 @@ def analysis_of(columns, metrics, covariates=(), **settings):
 
 def test_twenty_metrics_with_no_effect_seldom_raise_an_alarm():
     rng, runs = np.random.default_rng(0), 400
-    metrics = tuple(Metric(str(at), at, guardrail=at % 2 == 0) for at in range(21))
+    metrics = tuple(Mean(str(at), at, guardrail=at % 2 == 0) for at in range(21))
     results = [analysis_of(revenue(rng, (2, 500, 21), 0.3), metrics).metrics for _ in range(runs)]
     assert at_most(
         np.mean([any(m.arms[1].significant for m in own) for own in results]), 0.05, runs
@@ -112,7 +113,11 @@ def test_twenty_metrics_with_no_effect_seldom_raise_an_alarm():
 
 @pytest.mark.parametrize(
     ("metric", "covariates", "truth"),
-    [(Metric("", 0), (2,), 0.32), (Metric("r", 0, 1), (), 0.1), (Metric("r", 0, 1), (2,), 0.1)],
+    [
+        (Mean("m", 0), (2,), 0.32),
+        (Ratio("r", 0, denominator=1), (), 0.1),
+        (Ratio("r", 0, denominator=1), (2,), 0.1),
+    ],
 )
 def test_intervals_cover(metric, covariates, truth):
     rng, runs, missed = np.random.default_rng(0), 1000, 0
@@ -258,7 +263,9 @@ def test_an_unusable_metric_blocks_no_other(write):
     assert all(
         cause in error
         for cause, error in zip(
-            ("same for every", "empty", "denominator", "Row 2 has 'oops'"), errors, strict=False
+            ("same for every", "empty", "denominator", "Row 2 (arm A) has 'oops'"),
+            errors,
+            strict=False,
         )
     )
     assert errors[4:] == ["", ""] and result.verdict.winner == "B" and result.tally.is_rate
@@ -294,7 +301,7 @@ def test_further_counts_in_a_table_of_totals(command, write, tmp_path):
         ({"covariate": "revenue"}, "revenue itself"),
         ({"covariate": "twice"}, "revenue itself"),
         ({"covariate": "zero"}, "same for every visitor"),
-        ({"covariate": "device"}, "not a number"),
+        ({"covariate": "spoilt"}, "not a number"),
         ({"segment": "twice"}, "limit is 100 segments"),
         ({"value": "revenue/zero"}, "denominator"),
         ({"metrics": "profit"}, "no column 'profit'"),
@@ -304,7 +311,11 @@ def test_further_counts_in_a_table_of_totals(command, write, tmp_path):
 def test_bad_input(keywords, cause):
     with pytest.raises(ba.InputError, match=cause):
         ba.analyze(
-            shop().with_columns(zero=0, twice=2 * pl.col("revenue")),
+            shop().with_columns(
+                zero=0,
+                twice=2 * pl.col("revenue"),
+                spoilt=pl.col("past").cast(str).replace("8.0", "oops"),
+            ),
             **{"value": "revenue"} | keywords,
         )
 

@@ -54,7 +54,7 @@ def test_an_uneven_split_is_untrusted_until_explained():
     data = {"A": (450, 9000), "B": (90, 1000)}
     verdict = ba.analyze(data).verdict
     assert (verdict.status, verdict.winner, verdict.leader) == ("untrusted", None, "B")
-    assert "--split platform" in verdict.text
+    assert "split='platform'" in verdict.text
     for split in ("90/10", "B=10/A=90", [9, 1], {"a": 0.9, "b": 0.1}, "platform"):
         assert ba.analyze(data, split=split).verdict.winner == "B"
     assert "audiences may differ" in ba.analyze(data, split="platform").verdict.text
@@ -65,12 +65,6 @@ def test_lower_is_better_reverses_the_comparison_only():
     assert (result.verdict.winner, result.arms[0].mean) == ("A", 0.05)
     assert result.arms[0].prob_best > 0.99
     assert "45% lower" in result.verdict.text
-
-
-def test_an_unwanted_outcome_is_pointed_out_first():
-    frame = pl.DataFrame({"page": ["A", "B"], "sessions": [2000, 2000], "bounces": [100, 150]})
-    assert ba.analyze(frame).verdict.text.startswith("This takes higher bounces as better")
-    assert ba.analyze(frame, lower_is_better=True).verdict.text.startswith("A wins")
 
 
 def test_a_goal_gives_the_next_split_by_the_sequential_rule():
@@ -135,7 +129,7 @@ def test_one_unusable_test_does_not_stop_the_rest():
     assert "only one arm" in results["lonely"].error
     assert "Row 4" in results.to_dict()["broken"]["error"]
     assert "1 winner" in str(results)
-    with pytest.raises(ba.InputError, match="--by test"):
+    with pytest.raises(ba.InputError, match="by='test'"):
         ba.analyze(frame)
 
 

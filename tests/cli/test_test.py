@@ -33,7 +33,7 @@ def test_tables_from_files(command, write, text, table):
     [
         "page,time\nA,3\nB,4\nA,5\nB,0\nA,0\nB,1\n",
         "A;B\n3;4\n5;0\n0;1\n",
-        "user_id,page,time\n1,A,1\n1,A,2\n2,A,5\n3,A,0\n4,B,4\n5,B,0\n6,B,1\n",
+        "user_id,page,revenue\n1,A,1\n1,A,2\n2,A,5\n3,A,0\n4,B,4\n5,B,0\n6,B,1\n",
     ],
 )
 def test_groups_from_files(command, write, text):

@@ -11,7 +11,7 @@ from twins import revenue, tally_of_values
 
 import bestarm as ba
 from bestarm.analysis import rules
-from bestarm.analysis.settings import Settings
+from bestarm.analysis.scales import scale_of
 
 
 def test_published_sizes():
@@ -60,8 +60,9 @@ def test_any_three_give_back_the_fourth(given):
 
 def share_won(tallies, lower_is_better=False):
     """By the rule that `analyze` applies; the second arm is the better one."""
-    settings = Settings(lower_is_better=lower_is_better)
-    return np.mean([rules.fixed(tally, settings, 0, moved=False).winner == 1 for tally in tallies])
+    pvalues = (scale_of(tally).pvalues(by_period=False) for tally in tallies)
+    better = (above.T if lower_is_better else above for above in pvalues)
+    return np.mean([rules.fixed(own, 0.05, control=0).winner == 1 for own in better])
 
 
 @pytest.mark.parametrize("split", ["1/1", "1/1/1", "/".join("1" * 8), "90/10"])

@@ -1,5 +1,6 @@
 import gzip
 import io
+import re
 
 import pytest
 from hypothesis import given, settings
@@ -26,7 +27,7 @@ HEADER = "variant,visitors,conversions\n"
         (HEADER + "A,100,5\nB,,\n", "Row 3 .* missing"),
         (HEADER + "A,100,5\nB,lots,7\n", "Row 3 .* 'lots' in visitors"),
         (HEADER + "A,100,5\nB,１００,7\n", "Row 3 .* not a number"),
-        (HEADER + "A,100,5\nB,100,7.5\n", "not a whole count"),
+        (HEADER + "A,100,5\nB,100,7.5\n", "not whole.*--conversions conversions.*--rate percentage"),
         (HEADER + "A,100,5\nB,1,200,7\nC,100,5\n", "Row 3 has 4 cells"),
         ("arm,Metric,users,conversions\nA,Buy,900,9\nA,Cart,900,50\nB,Buy,900,8\nB,Cart,900,70\n", "--by Metric"),
         ("arm,step,users,conversions\nA,Buy,912,9\nA,Cart,912,50\nB,Buy,907,8\nB,Cart,907,70\n", "--by step"),
@@ -37,11 +38,11 @@ HEADER = "variant,visitors,conversions\n"
         ("variant,conversions\nA,120\nB,150\n", "no column counts the visitors"),
         ("variant,visitors,revenue\nA,100,950.5\nB,100,870.0\n", "needs a row per visitor"),
         ("ad,impressions,clicks,purchases\nA,900,50,4\nB,900,60,7\n", "--conversions clicks or --conversions purchases"),
-        ("colour,shape,clicked\nred,box,1\nred,dot,0\nblue,box,1\n", "--arm colour or --arm shape"),
+        ("finish,shape,clicked\nred,box,1\nred,dot,0\nblue,box,1\n", "--arm finish or --arm shape"),
         ("arm,converted\nA,0\nA,1\nB,2\nB,0\n", "Row 4 .* neither 0 nor 1"),
         ("arm,converted\nA,no\nA,yes\nB,maybe\nB,no\n", "Row 4 .* not yes or no"),
         ("arm,revenue\nA,\nA,5.5\nB,\nB,7.5\n", "--blank zero"),
-        ("arm;revenue\nA;1,250\nA;300\nB;2,100\nB;7\n", "--decimal"),
+        ("arm;revenue\nA;1,250\nA;300\nB;2,100\nB;7\n", "--decimal point"),
         ("date," + HEADER + "2025-01-01,A,9,1\nsoon,B,9,1\n2025-01-02,B,9,1\n", "Row 3 has 'soon'"),
         ("date," + HEADER + "01/02/2025,A,9,1\n02/01/2025,B,9,1\n02/01/2025,A,9,1\n", "day or the month"),
         ("id,arm,converted\n1,A,0\n2,A,1\n1,B,0\n2,B,0\n", "--unit none"),
@@ -51,9 +52,10 @@ HEADER = "variant,visitors,conversions\n"
     ],
     ids=lambda value: repr(value)[-30:],
 )  # fmt: skip
-def test_the_message_names_the_cause(write, content, cause):
-    with pytest.raises(ba.InputError, match=cause):
-        ba.analyze(write(content))
+def test_the_message_names_the_cause(command, write, content, cause):
+    status, out, err = command("analyze", write(content))
+    assert (status, out) == (2, "")
+    assert re.search(cause, err)
 
 
 def test_a_fault_deep_in_a_large_file_has_its_row(write):
@@ -62,7 +64,9 @@ def test_a_fault_deep_in_a_large_file_has_its_row(write):
 
 
 def test_unknown_columns_and_paths(write, tmp_path):
-    with pytest.raises(ba.InputError, match=r"no column 'sales'.*variant, visitors or conversions"):
+    with pytest.raises(
+        ba.InputError, match=r"no column 'sales'.*variant, visitors and conversions"
+    ):
         ba.analyze(write(HEADER + "A,100,5\nB,100,7\n"), conversions="sales")
     (tmp_path / "empty").mkdir()
     for path in (tmp_path / "absent.csv", tmp_path / "empty", tmp_path / "*.parquet"):

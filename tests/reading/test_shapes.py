@@ -57,7 +57,7 @@ def counts_of(source, **keywords):
         "| variant | visitors | conversions |\n|---|---|---|\n| A | 24000 | 1200 |\n| B | 23800 | 1500 |\n",
         ",variant,users,sessions,orders\n0,A,24000.0,30000,1200.0\n1,B,23800.0,31000,1500.0\n",
         "variant,device,users,orders\nA,phone,4000,200\nA,desk,20000,1000\nA,All,24000,1200\nB,phone,3800,500\nB,desk,20000,1000\nB,All,23800,1500\n",
-        "variant,visitors,conversions\nA,24000,1200\nvariant,visitors,conversions\nB,23800,1500\nC,0,0\n",
+        "variant,visitors,conversions\nA,24000,1200\nvariant,visitors,conversions\nB,23800,1500\n",
         '{"variant": "A", "visitors": 24000, "conversions": 1200}\n\n{"conversions": 1500, "variant": "B", "visitors": 23800}\n',
         '[{"variant": "A", "visitors": 24000, "conversions": 1200},\n{"variant": "B", "visitors": 23800, "conversions": 1500}]',
     ],
@@ -147,7 +147,7 @@ def test_a_visitor_counts_once(write, rows):
     kept = pl.concat([frame[5:-50], again])
     assert {arm.name: (arm.total, arm.visitors) for arm in result.arms} == expected_counts(kept)
     assert "55 rows" in result.checks["repeated_units"].text
-    assert "5 visitors" in result.checks["units_in_several_arms"].text
+    assert "5 users" in result.checks["units_in_several_arms"].text
 
 
 @pytest.mark.parametrize(
@@ -255,7 +255,7 @@ def test_periods_are_put_in_order(write, days):
 def test_running_totals_are_asked_about_and_then_differenced(write):
     rows = "1,A,100,5\n1,B,100,9\n2,A,200,11\n2,B,200,17\n3,B,300,26\n4,A,400,20\n4,B,400,33\n"
     path = write("day,arm,visitors,conversions\n" + rows)
-    with pytest.raises(ba.InputError, match=r"running totals.*--cumulative.*--no-cumulative"):
+    with pytest.raises(ba.InputError, match=r"running totals.*cumulative=True.*cumulative=False"):
         ba.analyze(path)
     assert counts_of(path, cumulative=True) == {"A": (20, 400), "B": (33, 400)}
     assert counts_of(path, cumulative=False) == {"A": (36, 700), "B": (85, 1000)}

@@ -155,7 +155,7 @@ def test_memory_does_not_grow_with_the_trials(refresh):
         (lambda: ba.simulate([0.1, 1.2], trials=9), "outside 0 to 1"),
         (lambda: ba.simulate([0.1, math.nan], trials=9), "missing"),
         (lambda: ba.simulate([0.1], trials=9), "one arm"),
-        (lambda: ba.simulate(RATES), "--trials"),
+        (lambda: ba.simulate(RATES), "trials=1000"),
         (lambda: ba.simulate(ba.Environment(RATES, joins={"C": 50}), trials=9), "after the last"),
         (lambda: ba.simulate(RATES, trials=0), "whole number"),
         (lambda: ba.simulate(RATES, {"x": "thompson"}, trials=9), "not a policy"),

@@ -5,17 +5,15 @@ from dataclasses import replace
 import numpy as np
 
 from bestarm.analysis.results import Check
-from bestarm.core.arrays import Floats
+from bestarm.core.arrays import Floats, divide
 from bestarm.core.tally import Cells, Tally
-from bestarm.core.wording import number, percent, plural, pvalue, shorten
-from bestarm.reading import Units
+from bestarm.core.wording import percent, plural, pvalue
+from bestarm.reading.results import Units
 from bestarm.stats.classical.chi_square import goodness_of_fit, independence
+from bestarm.stats.classical.means import welch_anova
 
 SPLIT_LEVEL = 0.001
 MIXED_SHARE = 0.1  # leaving out more visitors than this could itself make a winner
-_OUTLIER_SHARE = 0.2  # of all the variance
-DECIDING_SHARE = 0.05  # below this, a changed verdict only shows that it was a close one
-_OUTLIER_DEVIATIONS = 5
 
 
 def shares_text(shares: Floats) -> str:
@@ -28,9 +26,11 @@ def split(visitors: Floats, planned: Floats, among: int = 1) -> Check:
     """`among` counts the splits that are checked together, and share the level."""
     p = goodness_of_fit(visitors, planned).pvalue
     seen = shares_text(visitors / max(visitors.sum(), 1))
+    is_even = planned.min() == planned.max()
+    plan = "an even one" if is_even else f"the planned {shares_text(planned)}"
     if p >= SPLIT_LEVEL / among:
-        return Check(True, f"The split of {seen} fits the plan.", p)
-    plan = "even" if planned.min() == planned.max() else shares_text(planned)
+        return Check(True, f"The split of {seen} fits {plan}.", p)
+    plan = "even" if is_even else shares_text(planned)
     return Check(False, f"The split is {seen}, not {plan} ({pvalue(p)}).", p)
 
 
@@ -41,52 +41,40 @@ def split_over_time(tally: Tally) -> Check:
     return Check(False, f"The split changed between periods ({pvalue(p)}).", p)
 
 
-def of_units(units: Units) -> dict[str, Check]:
+def of_units(units: Units, noun: str) -> dict[str, Check]:
     name, repeated, mixed = units.column, units.repeated_rows, units.in_several_arms
-    repeats = f"{name} repeats on {plural(repeated, 'row')}; each visitor counts once."
-    several = f"Left out {plural(mixed, 'visitor')} seen in several arms."
-    return {
-        "repeated_units": Check(not repeated, repeats if repeated else f"No {name} repeats."),
-        "units_in_several_arms": Check(not mixed, several if mixed else "No visitor saw two arms."),
-    }
+    repeats = Check(True, f"No {name} repeats.")
+    if repeated:
+        text = f"{name} repeats on {plural(repeated, 'row')}; each {noun} counts once."
+        repeats = Check(False, text)
+    several = Check(True, f"No {noun} saw two arms.")
+    if mixed:
+        several = Check(False, f"Left out {plural(mixed, noun)} seen in several arms.")
+    return {"repeated_units": repeats, "units_in_several_arms": several}
 
 
-def extreme_visitor(tally: Tally) -> tuple[int, float, float] | None:
-    """Find the visitor furthest from their arm's mean: the arm, the value, its share of variance."""
-    cells = tally.pooled.cells
-    ends = np.stack([cells.lowest[0, :, 0], cells.highest[0, :, 0]])
-    if tally.is_rate or not np.isfinite(ends).any():
-        return None
-    gaps = np.where(np.isfinite(ends), np.abs(ends - tally.mean), 0)
-    end, arm = np.unravel_index(gaps.argmax(), gaps.shape)
-    squares = float(tally.pooled.squares.sum())
-    return int(arm), float(ends[end, arm]), float(gaps.max()) ** 2 / squares if squares else 0.0
-
-
-def without_visitor(tally: Tally, arm: int, value: float) -> Tally:
-    ends = tally.cells.lowest[:, arm, 0], tally.cells.highest[:, arm, 0]
-    at = int(((ends[0] == value) | (ends[1] == value)).argmax()), arm
-    visitors, total, squares = tally.visitors.copy(), tally.total.copy(), tally.squares.copy()
-    gap = value - total[at] / visitors[at]
-    squares[at] = max(squares[at] - gap**2 * visitors[at] / max(visitors[at] - 1, 1), 0)
-    visitors[at] -= 1
-    total[at] -= value
-    return replace(tally, cells=Cells.of_one_column(visitors, total, squares))
-
-
-def outliers(
-    tally: Tally, arm: int, value: float, share: float, decides: bool, is_secondary: bool
-) -> Check:
-    """`decides` says whether the verdict would change without this visitor."""
-    stands_out = share * tally.visitors.sum() > _OUTLIER_DEVIATIONS**2
-    if not (stands_out and (share > _OUTLIER_SHARE or decides)):
-        return Check(True, "No single visitor dominates.")
-    result, column = (
-        ("Its result", f" in {shorten(tally.columns[0])}") if is_secondary else ("The verdict", "")
-    )
-    effect = f"{result} {'changes' if decides else 'holds'} without them; --cap 99.9% would tame such values."
+def covariates_alike(tally: Tally, covariates: tuple[int, ...], moved: bool) -> Check:
+    """What was measured before the test differs between arms by chance alone."""
+    pvalues = [_balance(tally.column(at), moved) for at in covariates]
+    p = min(min(pvalues) * len(pvalues), 1.0)
+    if p >= SPLIT_LEVEL:
+        return Check(True, "The covariate is alike in all arms.", p)
+    name = tally.columns[covariates[int(np.argmin(pvalues))]]
     return Check(
         False,
-        f"One visitor in {shorten(tally.arms[arm])} has {number(value)}{column}, which is {share:.0%} of "
-        f"all the variance. {effect}",
+        f"{name} differs between the arms ({pvalue(p)}), so the test probably affected it. It was not used.",
+        p,
     )
+
+
+def _balance(past: Tally, moved: bool) -> float:
+    if moved:  # compare within periods, whose visitors may differ
+        period_means = divide(past.total.sum(axis=1), past.visitors.sum(axis=1))[:, None]
+        centred = past.total - past.visitors * period_means
+        past = replace(past, cells=Cells.of_one_column(past.visitors, centred, past.squares))
+    n, squares = past.arm_visitors, past.pooled.squares[0]
+    # With no effect the arms share one variance, which a small arm would often understate.
+    common = divide(squares.sum(), n.sum() - n.size) * (n - 1)
+    if not common.any():
+        return float(np.ptp(past.mean[n > 0]) == 0)
+    return welch_anova(n, past.mean, common).pvalue

@@ -1,58 +1,52 @@
 """Reading → Analysis. Every verdict, whatever its source, is reached here."""
 
-from dataclasses import replace
-
-from bestarm.analysis import checks
-from bestarm.analysis.case import Case
-from bestarm.analysis.metrics import covariate_check, derive
-from bestarm.analysis.results import Analysis, Check
+from bestarm.analysis.arms import arm_rows
+from bestarm.analysis.beliefs import rank_arms
+from bestarm.analysis.comparison import Comparison
+from bestarm.analysis.design import assess
+from bestarm.analysis.outliers import outlier_checks
+from bestarm.analysis.results import Analysis
+from bestarm.analysis.scales import ClassicalTests
 from bestarm.analysis.secondary import other_metrics
 from bestarm.analysis.segments import compare_segments
 from bestarm.analysis.settings import Settings
-from bestarm.core.errors import InputError
+from bestarm.analysis.values import primary_values
+from bestarm.analysis.verdict import next_split_of, reach_verdict
+from bestarm.core.spec import Spec
 from bestarm.reading import Reading
 from bestarm.stats.sequential.evidence import Evidence
 
 
-def decide(reading: Reading, settings: Settings, evidence: Evidence | None = None) -> Analysis:
+def decide(
+    reading: Reading, settings: Settings, evidence: Evidence | None = None, spec: Spec | None = None
+) -> Analysis:
     """Analyze a tally. A live experiment passes the evidence that it has kept up."""
-    tally, (primary, *others), covariates = reading.tally, reading.metrics, reading.covariates
-    if len(tally.arms) < 2:
-        raise InputError(
-            "There is only one arm; a test needs at least two. Give counts for each, such as "
-            "120/2400 150/2380."
-        )
-    tally = replace(tally, adaptive=True) if settings.goal else tally
-    moved = len(tally.columns) > 1 and not checks.split_over_time(tally).passed
-    more: dict[str, Check] = {}
-    derived, saving = derive(tally, primary, covariates, moved)
-    if covariates:
-        more["covariate"] = covariate_check(tally, covariates, moved)
-        if not more["covariate"].passed:
-            covariates = ()
-            derived, saving = derive(tally, primary, covariates, moved)
-    case = Case(replace(reading, tally=derived), settings, evidence)
-    metrics = other_metrics(tally, others, covariates, settings, moved) if others else ()
-
-    columns = [
-        primary.column,
-        *(m.column for m, found in zip(others, metrics, strict=True) if not found.error),
-    ]
-    plain = (
-        case if tally.column(at) is derived else Case(Reading(tally.column(at)), settings)
-        for at in dict.fromkeys(columns)
-        if not tally.rates[at]
+    primary, *further = reading.metrics
+    design = assess(reading, settings)
+    values = primary_values(reading, design)
+    comparison = Comparison(values.tally, design, settings, evidence)
+    ranking = rank_arms(values.tally, settings.lower_is_better, design.split_moved)
+    metrics = other_metrics(further, reading.tally, design, settings)
+    segments, segment_checks = compare_segments(reading, comparison)
+    next_split = next_split_of(comparison)
+    verdict = reach_verdict(comparison, ranking, reading, metrics, segments, next_split)
+    return Analysis(
+        verdict=verdict,
+        arms=arm_rows(comparison, ranking, primary.totals(reading.tally)),
+        tests=ClassicalTests(comparison.scale),
+        checks=design.checks | outlier_checks(reading, comparison, metrics) | segment_checks,
+        periods=len(reading.tally.periods),
+        notes=(*(note.text for note in reading.notes), *design.notes),
+        metric=primary.name,
+        control=reading.tally.arms[design.control],
+        split_moved=design.split_moved,
+        next_split=next_split,
+        metrics=metrics,
+        segments=segments,
+        variance_saved=values.variance_saved,
+        prob_beats=ranking.prob_beats,
+        assumed=reading.assumed,
+        tally=values.tally,
+        settings=settings,
+        spec=spec or Spec(),
     )
-    if outliers := [
-        check
-        for own in plain
-        if (check := own.outlier_check(own.tally.columns[0] != tally.columns[0]))
-    ]:
-        failed = dict.fromkeys(check.text for check in outliers if not check.passed)
-        more["outliers"] = Check(False, " ".join(failed)) if failed else outliers[0]
-    segments = None
-    if reading.segments:
-        segments, split = compare_segments(*reading.segments, primary, covariates, settings, case)
-        more |= {"split_by_segment": split} if split else {}
-    result = case.analysis(tally.arm_total, metrics, segments, saving)
-    return replace(result, checks={**result.checks, **more}) if more else result

@@ -2,9 +2,8 @@
 
 import math
 
-from bestarm.analysis.results import Rule, StillNeeded
-from bestarm.analysis.settings import Settings
-from bestarm.core.tally import Tally
+from bestarm.analysis.comparison import Comparison
+from bestarm.analysis.results import StillNeeded
 from bestarm.stats.classical.power import errors_needed
 
 _LIFTS = (0.2, 0.1, 0.05, 0.02, 0.01, 0.005, 0.002, 0.001)
@@ -12,21 +11,23 @@ _LIFTS = (0.2, 0.1, 0.05, 0.02, 0.01, 0.005, 0.002, 0.001)
 _PRICE_OF_LOOKING = 10
 
 
-def still_needed(tally: Tally, settings: Settings, rule: Rule) -> StillNeeded | None:
+def still_needed(comparison: Comparison) -> StillNeeded | None:
     """The lift worth having is the margin, or else the largest round one that could be missed."""
-    mean, variance, visitors = tally.grand_mean[0], tally.grand_variance[0], tally.arm_visitors
-    if mean <= 0 or variance <= 0 or not visitors.all():
+    tally, settings = comparison.tally, comparison.settings
+    mean, visitors = float(tally.grand_mean[0]), tally.arm_visitors
+    if mean <= 0 or tally.grand_variance[0] <= 0 or not visitors.all():
         return None
-    level = settings.alpha / 2 / (_PRICE_OF_LOOKING if rule == "sequential" else 1)
+    level = settings.alpha / 2 / (_PRICE_OF_LOOKING if comparison.rule == "sequential" else 1)
     errors, so_far = errors_needed(len(tally.arms), level), float(visitors.sum())
     # A bandit's split will change, so only a fixed one counts for its unevenness.
-    arms_worth = len(visitors) if tally.adaptive else so_far * float((1 / visitors).mean())
+    arms_worth = so_far * float((1 / visitors).mean())
+    if comparison.design.is_adaptive:
+        arms_worth = len(visitors)
     for lift in (settings.margin,) if settings.margin else _LIFTS:
-        midway = mean * (1 + settings.sign * lift / 2)
-        if tally.is_rate and not 0 < 2 * midway - mean < 1:
+        variance = comparison.scale.variance_between(mean, mean * (1 + settings.sign * lift))
+        if variance is None:
             continue
-        spread = midway * (1 - midway) if tally.is_rate else variance
-        more = arms_worth * spread * (errors / (lift * mean)) ** 2 - so_far
+        more = arms_worth * variance * (errors / (lift * mean)) ** 2 - so_far
         if 0.1 * so_far < more < 1e15:
             daily = tally.daily_visitors
             return StillNeeded(lift, math.ceil(more), math.ceil(more / daily) if daily else None)

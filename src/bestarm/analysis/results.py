@@ -6,7 +6,9 @@ from typing import Any, Literal
 
 from bestarm.analysis.settings import Settings
 from bestarm.core.arrays import Floats
+from bestarm.core.notes import Assumption
 from bestarm.core.result import UNLISTED, Result
+from bestarm.core.spec import Spec
 from bestarm.core.tally import Tally
 
 Status = Literal["winner", "shortlist", "equivalent", "undecided", "untrusted"]
@@ -32,8 +34,9 @@ class Verdict(Result):
         winner: The winning arm, if the status is "winner".
         shortlist: The arms still in the running.
         leader: The arm that is ahead, or that is good enough if the status is "equivalent".
-        recommended: The arm to ship: the winner, or one that is good enough, unless it harms a guardrail.
+        recommended: The arm to ship: the winner, or one that is good enough, unless a guardrail blocks it.
         guardrails_harmed: The guardrails that an arm still in the running harms.
+        guardrails_unclear: Those that could not be read, or that moved in a direction not known to be good.
         rule: "fixed" holds for one look at a finished test, "sequential" for any number.
         safe_to_stop: Whether the sequential rule names the winner too.
         lasting_lift: The winner's lift, less the luck that helped it to lead.
@@ -47,6 +50,7 @@ class Verdict(Result):
     leader: str
     recommended: str | None
     guardrails_harmed: tuple[str, ...]
+    guardrails_unclear: tuple[str, ...]
     rule: Rule
     safe_to_stop: bool
     lasting_lift: float | None
@@ -100,22 +104,30 @@ class Change(Result):
 
 @dataclass(frozen=True)
 class OtherMetric(Result):
-    """A metric beside the primary one. If it could not be used, `error` says why."""
+    """A metric beside the primary one.
+
+    Attributes:
+        lower_is_better: None if it is not known which way is better.
+        error: Why it could not be used, if it could not.
+        is_constant: Whether that is only because every unit has the same value.
+    """
 
     name: str
     guardrail: bool
-    lower_is_better: bool
+    lower_is_better: bool | None
     is_rate: bool = False
     arms: tuple[Change, ...] = ()
     variance_saved: float | None = None
     error: str | None = None
+    is_constant: bool = False
 
     def harmed_by(self, change: Change) -> bool:
-        return (
-            self.guardrail
-            and change.significant
-            and ((change.difference or 0) > 0) == self.lower_is_better
-        )
+        has_risen = (change.difference or 0) > 0
+        return self.guardrail and change.significant and has_risen == self.lower_is_better
+
+    def unclear_for(self, change: Change) -> bool:
+        """Say whether a guardrail moved, and it is not known whether for the worse."""
+        return self.guardrail and change.significant and self.lower_is_better is None
 
 
 @dataclass(frozen=True)
@@ -148,6 +160,8 @@ class Analysis(Result):
         metrics: The further metrics and guardrails.
         variance_saved: With a covariate, the share of the variance, and so of the traffic, that it saved.
         notes: How the data was read, and which rows were left out.
+        assumed: What was guessed, beside which column is which.
+        spec: All that was given and guessed. With it, the same analysis guesses nothing.
     """
 
     verdict: Verdict
@@ -164,8 +178,10 @@ class Analysis(Result):
     segments: Segments | None
     variance_saved: float | None
     prob_beats: Floats = field(repr=False)
+    assumed: tuple[Assumption, ...]
     tally: Tally = field(repr=False, metadata=UNLISTED)
     settings: Settings = field(repr=False, metadata=UNLISTED)
+    spec: Spec = field(repr=False, metadata=UNLISTED)
 
 
 @dataclass(frozen=True)
@@ -176,10 +192,23 @@ class Unusable(Result):
 
 
 class Analyses(Result, Mapping[str, Analysis | Unusable]):
-    """Each test's `Analysis` by its key, or `Unusable` with the reason."""
+    """Each test's `Analysis` by its key, or `Unusable` with the reason.
 
-    def __init__(self, tests: Mapping[str, Analysis | Unusable], by: str) -> None:
-        self._tests, self.by = dict(tests), by
+    `spec`, `notes` and `assumed` are those of an `Analysis`, as far as they hold for every test.
+    """
+
+    def __init__(
+        self,
+        tests: Mapping[str, Analysis | Unusable],
+        spec: Spec,
+        notes: tuple[str, ...],
+        assumed: tuple[Assumption, ...],
+    ) -> None:
+        self._tests = dict(tests)
+        self.spec = spec
+        self.notes = notes
+        self.assumed = assumed
+        self.by = spec.by if isinstance(spec.by, str) else ",".join(spec.by or ())
 
     def __getitem__(self, key: Any) -> Analysis | Unusable:
         return self._tests[str(key)]

@@ -12,25 +12,14 @@ from bestarm.stats.sequential.evidence import Evidence
 
 
 class Standing(NamedTuple):
+    """`left` marks the arms that are still in the running."""
+
     left: Flags
     beats_control: Flags
-    good_enough: Flags
 
     @property
     def winner(self) -> int | None:
         return int(self.left.argmax()) if self.left.sum() == 1 else None
-
-
-def pvalues_of(tally: Tally, settings: Settings, moved: bool) -> Floats:
-    """Return, at [i, j], the one-sided p-value that arm i is better than arm j."""
-    pooled = tally.pooled
-    if not tally.is_rate:
-        above = pairwise.value_pvalues(pooled.moments.at(0))
-    elif moved:
-        above = pairwise.moved_rate_pvalues(tally.total, tally.visitors)
-    else:
-        above = pairwise.rate_pvalues(pooled.total[0], pooled.visitors[0])
-    return above.T if settings.lower_is_better else above
 
 
 def fixed_left(pvalues: Floats, alpha: float) -> Flags:
@@ -45,12 +34,12 @@ def fixed_left(pvalues: Floats, alpha: float) -> Flags:
     return chosen
 
 
-def fixed(tally: Tally, settings: Settings, control: int, moved: bool) -> Standing:
-    pvalues = pvalues_of(tally, settings, moved)
-    variants = np.arange(len(tally.arms)) != control
+def fixed(pvalues: Floats, alpha: float, control: int) -> Standing:
+    """`pvalues` has, at [i, j], the one-sided p-value that arm i is better than arm j."""
+    variants = np.arange(len(pvalues)) != control
     beats_control = np.zeros_like(variants)
-    beats_control[variants] = pairwise.holm(pvalues[variants, control]) < settings.alpha / 2
-    return Standing(fixed_left(pvalues, settings.alpha), beats_control, np.zeros_like(variants))
+    beats_control[variants] = pairwise.holm(pvalues[variants, control]) < alpha / 2
+    return Standing(fixed_left(pvalues, alpha), beats_control)
 
 
 def new_evidence(tally: Tally, settings: Settings) -> Evidence:
@@ -64,4 +53,4 @@ def new_evidence(tally: Tally, settings: Settings) -> Evidence:
 
 
 def sequential(evidence: Evidence, control: int, retired: Flags) -> Standing:
-    return Standing(evidence.left(retired), evidence.beats(control), evidence.good_enough)
+    return Standing(evidence.left(retired), evidence.beats(control))

@@ -5,82 +5,96 @@ from dataclasses import replace
 import numpy as np
 
 from bestarm.analysis import checks
-from bestarm.analysis.case import Case
-from bestarm.analysis.metrics import derive
-from bestarm.analysis.results import Check, Segment, Segments
+from bestarm.analysis.comparison import Comparison
+from bestarm.analysis.design import Design
+from bestarm.analysis.results import Change, Check, Segment, Segments
 from bestarm.analysis.secondary import changes_of, corrected
-from bestarm.analysis.settings import Settings
+from bestarm.analysis.values import derive
 from bestarm.core.errors import InputError
+from bestarm.core.metrics import Metric
 from bestarm.core.tally import Tally
 from bestarm.core.wording import listing, pvalue, shorten
-from bestarm.reading import Metric, Reading
+from bestarm.reading import Reading
+from bestarm.stats.classical.chi_square import Pearson
 from bestarm.stats.classical.interaction import lifts_differ
 
 
 def compare_segments(
-    column: str,
-    tallies: dict[str, Tally],
-    metric: Metric,
-    covariates: tuple[int, ...],
-    settings: Settings,
-    whole: Case,
-) -> tuple[Segments, Check | None]:
+    reading: Reading, whole: Comparison
+) -> tuple[Segments | None, dict[str, Check]]:
+    """The whole test's design holds in each segment, whatever that segment's own split looks like."""
+    if reading.segments is None:
+        return None, {}
+    column, tallies = reading.segments
     derived = {
-        name: _derived(tally, metric, covariates, whole.moved) for name, tally in tallies.items()
+        name: _derived(reading.metrics[0], own, whole.design) for name, own in tallies.items()
     }
     usable = {name: own for name, own in derived.items() if own is not None}
-    # The whole test's rule holds in each part, whatever that part's own split looks like.
-    rule = replace(settings, margin=None, sequential=whole.rule == "sequential")
-    families = corrected(
-        [changes_of(Case(Reading(own), rule)) for own in usable.values()], settings.alpha
-    )
-    changes = dict(zip(usable, families, strict=True))
-    parts = np.array(
-        [[t.arm_visitors, t.mean, t.pooled.squares[0]] for t in usable.values()]
-    ).reshape(-1, 3, len(whole.tally.arms))
-    test = lifts_differ(parts[:, 0], parts[:, 1], parts[:, 2], whole.tally.is_rate)
-    differ = test.pvalue < settings.alpha
-
-    splits: dict[str, Check] = {}
-    if "split" in whole.checks:
-        planned = settings.planned_shares(whole.tally.arms)
-        splits = {
-            name: checks.split(own.arm_visitors, planned, len(tallies))
-            for name, own in tallies.items()
-        }
-    segments = tuple(
-        Segment(
-            name,
-            int(own.visitors.sum()),
-            splits.get(name),
-            tuple(replace(c, significant=c.significant and differ) for c in changes.get(name, ())),
-        )
+    test = _interaction(list(usable.values()), whole.tally)
+    differ = test.pvalue < whole.settings.alpha
+    changes = _changes(usable, whole, differ)
+    splits = _splits(tallies, whole)
+    each = tuple(
+        Segment(name, int(own.visitors.sum()), splits.get(name), changes.get(name, ()))
         for name, own in tallies.items()
     )
-    if differ:
-        text = f"The lift differs by {shorten(column)} ({pvalue(test.pvalue)}), so look at each one's own."
-    elif not test.dof:
-        text = f"There is too little data to tell whether the lift differs by {shorten(column)}."
-    else:
-        text = (
-            f"There is no sign that the lift differs by {shorten(column)} ({pvalue(test.pvalue)}): "
-            "the gaps between segments could be chance, so go by the overall result."
-        )
-    uneven = [name for name, check in splits.items() if not check.passed]
-    check = Check(
-        not uneven,
-        f"The split is off for {listing(uneven)}." if uneven else "The split fits in each segment.",
-    )
-    return Segments(column, differ, test.pvalue, text, segments), check if splits else None
+    segments = Segments(column, differ, test.pvalue, _text(shorten(column), test, differ), each)
+    return segments, _split_check(splits)
 
 
-def _derived(
-    tally: Tally, metric: Metric, covariates: tuple[int, ...], moved: bool
-) -> Tally | None:
+def _derived(metric: Metric, tally: Tally, design: Design) -> Tally | None:
     """A covariate may be constant within a segment, and a small one may have no denominator."""
-    for used in dict.fromkeys((covariates, ())):
+    for covariates in dict.fromkeys((design.covariates, ())):
         try:
-            return derive(tally, metric, used, moved).tally
+            return derive(metric, tally, covariates, design.split_moved).tally
         except InputError:
             continue
     return None
+
+
+def _interaction(tallies: list[Tally], whole: Tally) -> Pearson:
+    shape = (len(tallies), len(whole.arms))
+    visitors = np.reshape([own.arm_visitors for own in tallies], shape)
+    means = np.reshape([own.mean for own in tallies], shape)
+    squares = np.reshape([own.pooled.squares[0] for own in tallies], shape)
+    return lifts_differ(visitors, means, squares, whole.is_rate)
+
+
+def _changes(
+    tallies: dict[str, Tally], whole: Comparison, differ: bool
+) -> dict[str, tuple[Change, ...]]:
+    design = replace(whole.design, is_watched=whole.rule == "sequential")
+    families = [changes_of(own, design, whole.settings) for own in tallies.values()]
+    return {
+        name: tuple(replace(change, significant=change.significant and differ) for change in own)
+        for name, own in zip(tallies, corrected(families, whole.settings.alpha), strict=True)
+    }
+
+
+def _splits(tallies: dict[str, Tally], whole: Comparison) -> dict[str, Check]:
+    if "split" not in whole.design.checks:
+        return {}
+    planned = whole.settings.planned_shares(whole.tally.arms)
+    return {
+        name: checks.split(own.arm_visitors, planned, among=len(tallies))
+        for name, own in tallies.items()
+    }
+
+
+def _split_check(splits: dict[str, Check]) -> dict[str, Check]:
+    if not splits:
+        return {}
+    if uneven := [name for name, check in splits.items() if not check.passed]:
+        return {"split_by_segment": Check(False, f"The split is off for {listing(uneven)}.")}
+    return {"split_by_segment": Check(True, "The split fits in each segment.")}
+
+
+def _text(column: str, test: Pearson, differ: bool) -> str:
+    if differ:
+        return f"The lift differs by {column} ({pvalue(test.pvalue)}), so look at each one's own."
+    if not test.dof:
+        return f"There is too little data to tell whether the lift differs by {column}."
+    return (
+        f"There is no sign that the lift differs by {column} ({pvalue(test.pvalue)}): the gaps "
+        "between segments could be chance, so go by the overall result."
+    )

@@ -1,41 +1,49 @@
 """The verdict in plain words."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from bestarm.analysis.comparison import Gap
-from bestarm.analysis.results import Change, OtherMetric, Rule, Segments, Status, StillNeeded
-from bestarm.analysis.rules import Standing
-from bestarm.analysis.settings import Settings
+from bestarm.analysis.comparison import Comparison
+from bestarm.analysis.guardrails import Objections
+from bestarm.analysis.results import Segments, Status, StillNeeded
+from bestarm.analysis.scales import Gap
+from bestarm.core.arrays import Flags
+from bestarm.core.options import option
 from bestarm.core.tally import Tally
-from bestarm.core.wording import decimals, level, listing, number, percent, plural, rounded, shorten
-from bestarm.reading import Units
+from bestarm.core.wording import (
+    decimals,
+    level,
+    listing,
+    number,
+    percent,
+    plural,
+    plural_of,
+    rounded,
+    shorten,
+)
+from bestarm.reading import Reading
 from bestarm.reading import vocabulary as v
+from bestarm.stats.classical.intervals import Estimate
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Findings:
     """What the sentences are made from. `gap` compares the `leader` with its `rival`."""
 
-    tally: Tally
-    settings: Settings
+    reading: Reading
+    comparison: Comparison
     status: Status
-    rule: Rule
-    standing: Standing
-    control: int
     leader: int
     rival: int
     gap: Gap
-    moved: bool
     safe_to_stop: bool
-    units: Units | None
-    split_failed: bool
-    next_split: dict[str, float] | None
     needed: StillNeeded | None
-    harms: list[tuple[OtherMetric, Change]]
+    objections: Objections
     segments: Segments | None
+    next_split: dict[str, float] | None
 
 
 def verdict_text(found: Findings) -> str:
@@ -55,65 +63,65 @@ def mean_texts(tally: Tally) -> list[str]:
 
 class _Writer:
     def __init__(self, found: Findings) -> None:
-        self.found, self.tally, self.settings = found, found.tally, found.settings
-        self.names = [shorten(name) for name in found.tally.arms]
-        self.leader, self.rival = self.names[found.leader], self.names[found.rival]
-        self.visitors = found.tally.pooled.visitors[0]
-        metric = found.tally.columns[0]
-        vague = metric.casefold() in v.YES or metric == "value" or metric.startswith("field ")
-        self.on = "" if vague else f" on {shorten(metric)}"
+        comparison = found.comparison
+        self.found = found
+        self.tally = comparison.tally
+        self.design = comparison.design
+        self.settings = comparison.settings
+        self.standing = comparison.standing
+        self.visitors = self.tally.arm_visitors
+        self.names = [shorten(name) for name in self.tally.arms]
+        self.leader = self.names[found.leader]
+        self.rival = self.names[found.rival]
+        self.control = self.names[self.design.control]
+        self.noun = self.tally.noun
+        metric = self.tally.columns[0]
+        is_vague = metric.casefold() in v.YES or metric == "value" or metric.startswith("field ")
+        self.on = "" if is_vague else f" on {shorten(metric)}"
 
     def text(self) -> str:
-        sentences: list[str] = getattr(self, f"_{self.found.status}")()
-        sentences = self._guarded(sentences)
-        if (segments := self.found.segments) and segments.differ:
-            sentences.append(
-                f"The lift differs by {shorten(segments.column)}, so see the segments first."
-            )
-        metric = self.tally.columns[0]
-        if v.mentions(metric, v.UNWANTED) and not self.settings.lower_is_better:
-            sentences.insert(
-                0,
-                f"This takes higher {shorten(metric)} as better; if it is worse, add --lower-is-better.",
-            )
-        if self.settings.platform_split:
-            sentences.insert(
-                len(sentences) - 1,
-                "This ranks the arms as delivered: the platform chose who saw what, so their "
-                "audiences may differ.",
-            )
-        if self.found.next_split and self.found.status not in ("winner", "equivalent", "untrusted"):
-            shares = sorted(self.found.next_split.items(), key=lambda pair: -pair[1])
-            split = listing(
-                (f"{percent(share)} to {shorten(arm, 40)}" for arm, share in shares), most=8
-            )
-            sentences.append(
-                f"Next, send {split}. From now on export a row per arm and day, change the split "
-                "only between days, and keep --goal."
-            )
+        writers = {
+            "winner": self._winner,
+            "shortlist": self._shortlist,
+            "equivalent": self._equivalent,
+            "undecided": self._undecided,
+            "untrusted": self._untrusted,
+        }
+        *findings, advice = writers[self.found.status]()
+        objections = self.found.objections
+        is_settled = self.found.status in ("winner", "equivalent")
+        if is_settled and objections.block(self.found.leader):
+            advice = objections.advice(self.found.leader)
+        sentences = [*objections.warnings(), *findings, *self._caveats(), advice]
+        if self.found.segments and self.found.segments.differ:
+            column = shorten(self.found.segments.column)
+            sentences.append(f"The lift differs by {column}, so see the segments first.")
+        if self.found.next_split and not is_settled and self.found.status != "untrusted":
+            sentences.append(self._next(self.found.next_split))
         return " ".join(sentences)
 
-    def _guarded(self, sentences: list[str]) -> list[str]:
-        """Harm to a guardrail comes first, and takes the place of advice to ship."""
-        harms: dict[str, list[str]] = {}
-        for metric, change in self.found.harms:
-            size = (
-                number(abs(change.difference or 0), 3)
-                if change.lift is None
-                else percent(abs(change.lift))
+    def _caveats(self) -> list[str]:
+        caveats = []
+        assumed = self.found.reading.assumed
+        if any(own.about == "direction" and not own.has_evidence for own in assumed):
+            caveats.append(
+                f"This takes higher {shorten(self.tally.columns[0])} as better; if it is worse, "
+                f"add {option('lower_is_better', True)}."
             )
-            way = "higher" if metric.lower_is_better else "lower"
-            harms.setdefault(shorten(change.name), []).append(
-                f"{shorten(metric.name)} ({size} {way})"
+        if self.settings.platform_split:
+            caveats.append(
+                "This ranks the arms as delivered: the platform chose who saw what, so their "
+                "audiences may differ."
             )
-        warnings = [
-            f"Do not ship {arm} as it is: it harms the guardrail{'s' * (len(own) > 1)} {listing(own)}."
-            for arm, own in list(harms.items())[:3]
-        ]
-        if self.leader in harms and self.found.status in ("winner", "equivalent"):
-            control = self.names[self.found.control]
-            sentences = [*sentences[:-1], f"Keep {control}, unless that gain is worth the harm."]
-        return warnings + sentences
+        return caveats
+
+    def _next(self, split: dict[str, float]) -> str:
+        largest_first = sorted(split, key=lambda arm: -split[arm])
+        shares = [f"{percent(split[arm])} to {shorten(arm, 40)}" for arm in largest_first]
+        return (
+            f"Next, send {listing(shares, most=8)}. From now on export a row per arm and day, "
+            f"change the split only between days, and keep {option('goal', self.settings.goal)}."
+        )
 
     def _winner(self) -> list[str]:
         found = self.found
@@ -131,7 +139,7 @@ class _Writer:
         return [opening, self._size(), advice]
 
     def _shortlist(self) -> list[str]:
-        left = self.found.standing.left
+        left = self.standing.left
         kept, dropped = self._arms(left), self._arms(~left)
         return [
             f"No single winner{self.on} yet: {listing(kept)} are still in the running, and you "
@@ -161,13 +169,13 @@ class _Writer:
             room = percent(1 - math.exp(-z_squared / self.visitors.min()))
             state = f"as high as {room}" if total == 0 else f"{room} short of that"
             return [
-                f"{opening}: {'no' if total == 0 else 'every'} visitor converted, in any arm.",
+                f"{opening}: {'no' if total == 0 else 'every'} {self.noun} converted, in any arm.",
                 f"An arm's true rate could still be {state}.",
                 "Check that conversions are recorded, then collect more data.",
             ]
         if not self.tally.is_rate and not self.tally.pooled.squares.any():
             return [
-                f"{opening}: within each arm every visitor has the same value, so chance cannot be "
+                f"{opening}: within each arm every {self.noun} has the same value, so chance cannot be "
                 "measured.",
                 "Check that this column is the outcome.",
             ]
@@ -195,45 +203,56 @@ class _Writer:
         days = f" ({plural(needed.days, 'day')})" if needed.days else ""
         return (
             f"A lift of {100 * needed.lift:g}% would take about {rounded(needed.visitors)} more "
-            f"visitors{days} to settle: {self._keep_running()}"
+            f"{plural_of(self.noun)}{days} to settle: {self._keep_running()}"
         )
 
     def _untrusted(self) -> list[str]:
-        found, lead = self.found, f"{self._lead()}, but"
-        if not found.split_failed and found.units:
-            share = found.units.in_several_arms / (found.units.in_several_arms + found.units.kept)
+        units, lead = self.found.reading.units, f"{self._lead()}, but"
+        if not self.design.split_failed and units:
+            share = units.in_several_arms / (units.in_several_arms + units.kept)
             return [
-                f"Do not trust this result: {share:.0%} of visitors saw several arms.",
+                f"Do not trust this result: {share:.0%} of {plural_of(self.noun)} saw several arms.",
                 f"{lead} leaving out so many could cause that.",
-                "Check that a visitor keeps one arm. If the ID is not the visitor's, pass --unit none.",
+                f"Check that each {self.noun} keeps one arm. If {units.column} is not what was "
+                f"randomized, pass {option('unit', 'none')}.",
             ]
-        if found.moved:
+        if self.design.split_moved:
             return [
                 "Do not trust this result: the split changed between periods, against the plan.",
                 f"{lead} the fault behind the change could cause that.",
                 "Check for outages and for changes to targeting. If the change was on purpose, run "
-                "again without --split.",
+                f"again without {option('split')}.",
+            ]
+        if empty := self._arms(self.visitors == 0):
+            return [
+                f"Do not trust this result yet: {listing(empty)} got no {plural_of(self.noun)}.",
+                f"{lead} whatever kept them from there may have sent them elsewhere.",
+                f"Find out why. If it was never shown, pass {option('exclude', empty[0])}.",
             ]
         due = self.settings.planned_shares(self.tally.arms) * self.visitors.sum()
         arm = int((np.abs(self.visitors - due) / np.sqrt(due)).argmax())
         gap = self.visitors[arm] / due[arm] - 1
+        size = f"{percent(abs(gap))} {'more' if gap > 0 else 'fewer'}"
         plan = "an even split" if self.settings.split is None else "the planned split"
         example = "90/10" if len(due) == 2 else "/".join(["2"] + ["1"] * (min(len(due), 8) - 1))
         return [
-            f"Do not trust this result yet: {self.names[arm]} got {plural(self.visitors[arm], 'visitor')}, "
-            f"{percent(abs(gap))} {'more' if gap > 0 else 'fewer'} than {plan} would give it.",
+            f"Do not trust this result yet: {self.names[arm]} got "
+            f"{plural(self.visitors[arm], self.noun)}, {size} than {plan} would give it.",
             f"{lead} the arms may have reached different people.",
-            "Check for lost tracking, redirects and bots. If an ad or mail platform chose the split, "
-            f"add --split platform; if you planned it, give it, as in --split {example}.",
+            "Check for lost tracking, redirects and bots. If an ad or mail platform chose the "
+            f"split, add {option('split', 'platform')}; if you planned it, give it, as in "
+            f"{option('split', example)}.",
         ]
 
-    def _arms(self, chosen: np.ndarray) -> list[str]:
+    def _arms(self, chosen: Flags) -> list[str]:
         return [name for name, flag in zip(self.names, chosen.tolist(), strict=True) if flag]
 
     def _totals_mislead(self) -> bool:
-        found, mean = self.found, self.tally.mean
-        pooled, within = mean[found.leader] - mean[found.rival], found.gap.difference.value
-        return found.moved and not abs(pooled - within) <= 0.1 * abs(within)
+        if not self.design.split_moved:
+            return False
+        pooled = self.tally.mean[self.found.leader] - self.tally.mean[self.found.rival]
+        within = self.found.gap.difference.value
+        return not abs(pooled - within) <= 0.1 * abs(within)
 
     def _against(self) -> str:
         means = mean_texts(self.tally)
@@ -248,58 +267,68 @@ class _Writer:
         return f"{self.leader} leads with {self._against()}"
 
     def _size(self) -> str:
-        (lift, difference), sign = self.found.gap, self.settings.sign
-        higher, more = (
-            ("higher", "more")
-            if sign > 0
-            else ("lower", "fewer" if self.tally.in_percent else "less")
-        )
-        amount = abs(difference.value)
-        if self.tally.in_percent:
-            per = 1000 * 10 ** max(decimals(amount * 1000, 1), 0)
-            absolute = f"{amount * per:,.0f} {more} per {per:,} visitors"
-        else:
-            absolute = f"{number(amount, 3)} {more}{' per visitor' * (self.tally.per == 'visitor')}"
+        lift, difference = self.found.gap
+        absolute = self._amount(abs(difference.value), self.settings.sign > 0)
         if self._totals_mislead():
             absolute += "; the totals mislead, because the split changed"
-        ranged = lift if math.isfinite(lift.value) and math.isfinite(lift.high) else difference
-        low, high = sorted((sign * ranged.low, sign * ranged.high))
-        write = percent if ranged is lift else number
+        if not (math.isfinite(lift.value) and math.isfinite(lift.high)):
+            return f"That is {absolute}{self._range(difference, self._difference)}."
+        way = "higher" if self.settings.sign > 0 else "lower"
+        return (
+            f"That is {percent(abs(lift.value))} {way}{self._range(lift, percent)}, or {absolute}."
+        )
+
+    def _amount(self, amount: float, is_more: bool) -> str:
+        denominator = self.tally.denominator
+        if self.tally.in_percent:
+            among = 1000 * 10 ** max(decimals(amount * 1000, 1), 0)
+            things = denominator or plural_of(self.noun)
+            return f"{amount * among:,.0f} {'more' if is_more else 'fewer'} per {among:,} {things}"
+        each = "" if denominator else f" per {self.noun}"
+        return f"{number(amount, 3)} {'more' if is_more else 'less'}{each}"
+
+    def _difference(self, value: float) -> str:
+        return f"{number(100 * value, 2)} points" if self.tally.in_percent else number(value, 3)
+
+    def _range(self, estimate: Estimate, write: Callable[[float], str]) -> str:
+        sign = self.settings.sign
+        low, high = sorted((sign * estimate.low, sign * estimate.high))
+        if not math.isfinite(high):
+            return ""
         kind = f"{level(self.settings.alpha)} range" if low > 0 else "a cautious range is"
-        span = f" ({kind} {write(low, 2)} to {write(high, 2)})" if math.isfinite(high) else ""
-        if ranged is lift:
-            return f"That is {percent(abs(lift.value))} {higher}{span}, or {absolute}."
-        return f"That is {absolute}{span}."
+        return f" ({kind} {write(low)} to {write(high)})"
 
     def _allowed(self) -> str:
         lift, difference = self.found.gap
-        ranged = lift if math.isfinite(lift.high) or self.tally.is_rate else difference
-        if not math.isfinite(ranged.low) or (ranged.low <= -1 and math.isinf(ranged.high)):
+        is_relative = math.isfinite(lift.high) or not math.isfinite(difference.low)
+        _, low, high = lift if is_relative else difference
+        if not math.isfinite(low) or (low <= -1 and math.isinf(high)):
             return "the data still allow a difference of any size"
 
         def bound(value: float) -> str:
-            size = percent(abs(value)) if ranged is lift else number(abs(value), 3)
-            return f"{'many times' if math.isinf(value) else size} {'lower' if value < 0 else 'higher'}"
+            way = "lower" if value < 0 else "higher"
+            if math.isinf(value):
+                return f"many times {way}"
+            return f"{percent(abs(value)) if is_relative else self._difference(abs(value))} {way}"
 
-        span = f"from {bound(ranged.low)} to {bound(ranged.high)}"
+        span = f"from {bound(low)} to {bound(high)}"
         return f"the data still allow {self.leader} to be anywhere {span} than {self.rival}"
 
     def _ship(self) -> str | None:
-        standing, control = self.found.standing, self.names[self.found.control]
-        harmful = {shorten(change.name) for _, change in self.found.harms}
-        better = [
-            arm for arm in self._arms(standing.beats_control & standing.left) if arm not in harmful
-        ]
+        beating = np.flatnonzero(self.standing.beats_control & self.standing.left).tolist()
+        better = [self.names[arm] for arm in beating if not self.found.objections.block(arm)]
         if not better:
             return None
-        verb, which = {1: ("beats", "it"), 2: ("both beat", "either")}.get(
-            len(better), ("all beat", "any")
+        wordings = {1: ("beats", "it"), 2: ("both beat", "either")}
+        verb, which = wordings.get(len(better), ("all beat", "any"))
+        return (
+            f"{listing(better)} {verb} the control, {self.control}: ship {which}, or "
+            f"{self._keep_running()}"
         )
-        return f"{listing(better)} {verb} the control, {control}: ship {which}, or {self._keep_running()}"
 
     def _keep_running(self) -> str:
-        if self.tally.adaptive:
+        if self.design.is_adaptive:
             return "keep the test running."
-        if self.found.rule == "sequential":
+        if self.found.comparison.rule == "sequential":
             return "keep running with the split as it is."
-        return "keep running with the split as it is, and check back with --sequential."
+        return f"keep running with the split as it is, and check back with {option('sequential', True)}."

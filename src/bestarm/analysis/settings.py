@@ -1,26 +1,29 @@
-"""What the user decides about a verdict."""
+"""The part of a spec that a verdict goes by, with its defaults filled in."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, Self
 
 import numpy as np
 
+from bestarm.core.arms import find_arm
 from bestarm.core.arrays import Floats
-from bestarm.core.errors import InputError, as_fraction, check_alpha, check_choice, check_number
+from bestarm.core.errors import InputError
+from bestarm.core.options import option
+from bestarm.core.spec import Spec, Split
 from bestarm.core.wording import listing
-from bestarm.policies import GOALS
-from bestarm.reading.vocabulary import control_of
+from bestarm.reading import Reading
+from bestarm.reading.guessing.control import control_of
 
-Split: TypeAlias = str | Sequence[float] | Mapping[str, float] | None
+DEFAULT_ALPHA = 0.05
 
 
 @dataclass(frozen=True)
 class Settings:
     control: str | None = None
     split: Split = None
-    alpha: float = 0.05
+    alpha: float = DEFAULT_ALPHA
     margin: float | None = None
     lower_is_better: bool = False
     sequential: bool = False
@@ -31,13 +34,18 @@ class Settings:
     closed_periods: int | None = None
 
     @classmethod
-    def checked(cls, *, alpha: Any = None, margin: Any = None, **others: Any) -> "Settings":
-        alpha = check_alpha(0.05 if alpha is None else alpha)
-        if margin is not None:
-            margin = check_number(as_fraction(margin, "--margin"), "--margin", 0, ends=False)
-        if others.get("goal") is not None:
-            check_choice(others["goal"], "--goal", tuple(GOALS))
-        return cls(alpha=alpha, margin=margin, **others)
+    def of(cls, spec: Spec, reading: Reading | None = None) -> Self:
+        """A reading knows its own control and direction, and the state of a live experiment."""
+        return cls(
+            control=reading.control if reading else spec.control,
+            split=spec.split,
+            alpha=DEFAULT_ALPHA if spec.alpha is None else float(spec.alpha),
+            margin=None if spec.margin is None else float(spec.margin),
+            lower_is_better=bool((reading.metrics[0] if reading else spec).lower_is_better),
+            sequential=bool(spec.sequential),
+            goal=spec.goal,
+            **(reading.live if reading else {}),
+        )
 
     @property
     def platform_split(self) -> bool:
@@ -48,9 +56,7 @@ class Settings:
         return -1 if self.lower_is_better else 1
 
     def control_among(self, arms: tuple[str, ...]) -> int:
-        return (
-            control_of(arms) if self.control is None else find_arm(self.control, arms, "--control")
-        )
+        return control_of(arms) if self.control is None else find_arm(self.control, arms, "control")
 
     def planned_shares(self, arms: tuple[str, ...]) -> Floats:
         """Return each arm's planned share. Bare numbers go to the control, then the rest in order."""
@@ -58,19 +64,20 @@ class Settings:
         if split is None or (isinstance(split, str) and split.casefold() == "even"):
             return np.full(len(arms), 1 / len(arms))
         if isinstance(split, str):
-            parts = re.split(r"[/,]" if "=" in split else r"[/:,]", split.replace("%", ""))
-            split = dict(part.rpartition("=")[::2] for part in parts) if "=" in split else parts
+            split = _parsed(split)
         control = self.control_among(arms)
         order = [control, *(arm for arm in range(len(arms)) if arm != control)]
         if isinstance(split, Mapping):
-            order, split = [find_arm(name, arms, "--split") for name in split], list(split.values())
+            order = [find_arm(name, arms, "split") for name in split]
+            split = list(split.values())
         try:
             given = np.array(split, dtype=np.float64, ndmin=1)
         except (TypeError, ValueError):
             given = np.empty(0)
-        if not len(set(order)) == given.size == len(arms) or not all(0 < x < np.inf for x in given):
+        has_one_each = len(set(order)) == len(arms) and given.shape == (len(arms),)
+        if not has_one_each or not all(0 < share < np.inf for share in given):
             raise InputError(
-                f"--split is {self.split!r}, but it needs one positive share for each of "
+                f"{option('split')} is {self.split!r}, but it needs one positive share for each of "
                 f"{listing(arms)}. Write it as 90/10, the control first, or as A=90/B=10, or "
                 "as platform."
             )
@@ -79,9 +86,9 @@ class Settings:
         return shares
 
 
-def find_arm(name: Any, arms: tuple[str, ...], flag: str) -> int:
-    name = str(name).strip()
-    alike = [at for at, arm in enumerate(arms) if arm.casefold() == name.casefold()]
-    if name in arms or len(alike) == 1:
-        return arms.index(name) if name in arms else alike[0]
-    raise InputError(f"There is no arm {name!r} for {flag}. Choose {listing(arms, 'or', most=20)}.")
+def _parsed(split: str) -> list[str] | dict[str, str]:
+    split = split.replace("%", "")
+    if "=" not in split:
+        return re.split(r"[/:,]", split)
+    pairs = [part.rpartition("=") for part in re.split(r"[/,]", split)]
+    return {arm: share for arm, _, share in pairs}

@@ -12,17 +12,19 @@ import numpy as np
 from bestarm.analysis import Analysis
 from bestarm.analysis.decide import decide
 from bestarm.analysis.settings import Settings
+from bestarm.analysis.values import derive
 from bestarm.bandit import file_format, rewards
 from bestarm.bandit.dealers import ByStep, ByWeights
 from bestarm.bandit.ledger import TOTAL, VISITORS, Ledger, added_squares, moments_of
 from bestarm.core.arms import check_arms
 from bestarm.core.arrays import Flags, Seed
 from bestarm.core.errors import InputError, check_number, check_whole
+from bestarm.core.spec import Spec
 from bestarm.core.tally import Cells, Tally
 from bestarm.core.wording import listing
 from bestarm.policies import Policy, Thompson
 from bestarm.policies import allocation as rules
-from bestarm.reading import Options, Reading, read
+from bestarm.reading import Reading, read_one
 from bestarm.stats.inputs import as_generator
 from bestarm.stats.sequential.evidence import Evidence
 
@@ -80,7 +82,7 @@ class Bandit:
     ) -> None:
         self._arms = _checked_names(arms)
         self._index = {arm: at for at, arm in enumerate(self._arms)}
-        earlier = None if start is None else read(start, Options()).tally
+        earlier = None if start is None else _tally_of(start)
         self._is_rate = not values and (earlier is None or earlier.is_rate)
         self._policy = Thompson() if policy is None else policy
         self._refresh, self._window = rules.check_refresh(refresh), check_whole(window, "window", 0)
@@ -88,8 +90,8 @@ class Bandit:
         self._cost = check_number(cost, "cost", 0)
         control = None if control is None else str(self._arms[self._position(control)])
         lower = bool(lower_is_better)
-        self._settings = settings = Settings.checked(
-            control=control, alpha=alpha, margin=margin, lower_is_better=lower
+        self._settings = settings = Settings.of(
+            Spec(control=control, alpha=alpha, margin=margin, lower_is_better=lower)
         )
         evidence = Evidence(
             len(self._arms),
@@ -200,7 +202,9 @@ class Bandit:
             self._window
         )
         result = decide(
-            Reading(tally, tuple(notes)), replace(self._settings, retired=retired), evidence
+            Reading.of_tally(tally, self._settings.lower_is_better, *notes),
+            replace(self._settings, retired=retired),
+            evidence,
         )
         if self._refresh == 1:
             text = (
@@ -400,6 +404,11 @@ class Bandit:
             total[arm] += reward
         if self._stepper and self._left:
             self._stepper.learn(arm, reward)
+
+
+def _tally_of(data: Any) -> Tally:
+    reading = read_one(data, Spec())
+    return derive(reading.metrics[0], reading.tally).tally
 
 
 def _checked_names(arms: Any) -> list[Name]:

@@ -10,11 +10,13 @@ import typer
 
 from bestarm import __version__
 from bestarm.cli.analyze import analyze
+from bestarm.cli.flags import as_flag
 from bestarm.cli.plan import plan
 from bestarm.cli.serve import serve
 from bestarm.cli.simulate import simulate
 from bestarm.cli.test import test
 from bestarm.core.errors import InputError
+from bestarm.core.options import spelled_by
 from bestarm.core.wording import printable
 
 app = typer.Typer(
@@ -47,6 +49,7 @@ def _program(
     """Plan, run and decide online experiments."""
 
 
+@spelled_by(as_flag)
 def run(arguments: list[str] | None = None) -> int:
     """Run a command, and return its exit status."""
     try:

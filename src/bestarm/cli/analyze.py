@@ -1,83 +1,60 @@
 """bestarm analyze"""
 
 import sys
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from bestarm.cli import common
+from bestarm.cli.asking import with_answers
 from bestarm.cli.common import option
-from bestarm.core.errors import InputError
+from bestarm.cli.flags import spec_flags
+from bestarm.core.spec import NONE, spec_of
+from bestarm.core.wording import printable
+
+if TYPE_CHECKING:
+    from bestarm.core.result import Result
 
 
-@common.reads_files
+@spec_flags("reading", "metrics", "verdict")
 def analyze(
     data: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="FILE | COUNTS...",
+            metavar="FILE... | COUNTS...",
             help="CSV, TSV, xlsx, Parquet or JSON Lines; a folder or glob of them; - for standard "
-            "input; or counts such as "
-            "120/2400 New=150/2380.",
+            "input; or counts such as 120/2400 New=150/2380.",
         ),
     ] = None,
-    by: Annotated[str | None, option("Analyze each test that this column names.", "COL")] = None,
-    metrics: Annotated[
-        list[str] | None,
-        option(
-            "A further metric, such as revenue or revenue/orders. Repeat it for more.",
-            "COL",
-            "--metric",
-            "--metrics",
-        ),
+    spec: Annotated[
+        str | None, option("Run a saved analysis. Flags take precedence.", "FILE.toml")
     ] = None,
-    guardrails: Annotated[
-        list[str] | None,
-        option(
-            "A metric that must not get worse. COL:lower if less is better.",
-            "COL",
-            "--guardrail",
-            "--guardrails",
-        ),
-    ] = None,
-    covariate: common.Covariate = None,
-    segment: Annotated[
-        str | None, option("Test whether the lift differs by this column.", "COL")
-    ] = None,
-    cap: Annotated[
-        str | None, option("Cap values at this percentile of all arms.", "99.9%")
-    ] = None,
-    control: Annotated[str | None, option("The arm to compare the others with.", "ARM")] = None,
-    split: Annotated[
-        str | None,
-        option("The planned split, control first, or platform if one chose it.", "90/10|platform"),
-    ] = None,
-    alpha: common.Alpha = None,
-    margin: Annotated[str | None, option("A lift too small to matter, such as 2%.", "LIFT")] = None,
-    lower_is_better: Annotated[
-        bool, option("The lowest outcome wins.", None, "--lower-is-better")
-    ] = False,
-    sequential: Annotated[
-        bool, option("Use the rule that allows checking every day.", None, "--sequential")
-    ] = False,
-    goal: Annotated[
-        str | None,
-        option("Run a bandit by hand: give the split to use next.", "decide|earn"),
+    save_spec: Annotated[
+        str | None, option("Save this analysis, guesses included.", "FILE.toml")
     ] = None,
     report: common.Report = None,
     as_json: common.Json = False,
-    **reading: Any,
+    **given: Any,
 ) -> None:
     """Say which arm won, by how much, and whether to trust that.
 
-    Columns are found by themselves; the flags are for when that is in doubt.
+    What the data show is found without flags. Where they leave a doubt, it asks.
     """
-    keywords: dict[str, Any] = dict(locals())
-    del keywords["data"], keywords["as_json"], keywords["report"], keywords["reading"]
     from bestarm import analysis
 
-    if not data and sys.stdin.isatty():
-        raise InputError("There is nothing to analyze. Give a file, or counts: 120/2400 150/2380.")
-    source = common.source_of(data or ["-"])
-    run = analysis.analyze if by in (None, "none") else analysis.analyze_each
-    common.show(run(source, **keywords, **reading), as_json, report)
+    saved = spec_of(spec, {})
+    saved.updated(**given)  # a wrong flag is refused before a long read
+    if not data and saved.data is None and sys.stdin and not sys.stdin.isatty():
+        data = ["-"]
+    source = common.source_of(data) if data else None
+
+    def work(**keywords: Any) -> "Result":
+        whole = saved.updated(**keywords)
+        if whole.by in (None, NONE):
+            return analysis.analyze(source, spec=whole, save_spec=save_spec)
+        return analysis.analyze_each(source, spec=whole, save_spec=save_spec)
+
+    result = with_answers(work, given)
+    if save_spec is not None:
+        print(f"Wrote {printable(save_spec)}.", file=sys.stderr)
+    common.show(result, as_json, report)

@@ -1,11 +1,11 @@
 """Options and output that the commands share."""
 
-import inspect
 import json
 import os
 import re
 import sys
 from collections.abc import Callable
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -56,59 +56,20 @@ Report = Annotated[
         callback=ending_in(".html", ".htm"),
     ),
 ]
-Covariate = Annotated[
-    list[str] | None, option("A column measured before the test, to reduce the variance.", "COL")
-]
-_READING_FLAGS = {
-    "arm": option("The column that names the arm.", "COL"),
-    "visitors": option("The column that counts visitors.", "COL"),
-    "conversions": option("The column of counts, or of yes/no.", "COL"),
-    "value": option("The column of values, such as revenue; or a ratio, revenue/orders.", "COL"),
-    "unit": option("The column of visitor IDs, or none.", "COL"),
-    "time": option("The column of dates or periods, or none.", "COL"),
-    "cumulative": option(
-        "Whether the rows are running totals.", None, "--cumulative/--no-cumulative"
-    ),
-    "blank": option("What a blank outcome means.", "zero|skip"),
-    "decimal": option("The decimal mark, if it is in doubt.", "point|comma"),
-    "rate": option("What a rate such as 0.52 is.", "percentage|fraction"),
-    "sheet": option("The sheet of a workbook.", "NAME"),
-}
-
-
-def reads_files(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command the flags about reading. Those that are set arrive in its `**reading`."""
-    signature = inspect.signature(command)
-    *own, _ = signature.parameters.values()
-    kinds = {"cumulative": bool}
-    shared = [
-        inspect.Parameter(
-            name,
-            inspect.Parameter.KEYWORD_ONLY,
-            default=None,
-            annotation=Annotated[kinds.get(name, str) | None, flag],
-        )
-        for name, flag in _READING_FLAGS.items()
-    ]
-
-    def run(**flags: Any) -> None:
-        command(**{k: x for k, x in flags.items() if x is not None or k not in _READING_FLAGS})
-
-    run.__name__, run.__doc__ = command.__name__, command.__doc__
-    run.__annotations__ = {parameter.name: parameter.annotation for parameter in own + shared}
-    run.__signature__ = signature.replace(parameters=own + shared)  # type: ignore[attr-defined]
-    return run
 
 
 def source_of(data: list[str]) -> Any:
-    """Return the file, standard input, or the typed counts that the arguments name."""
-    from bestarm.reading.counts import is_typed, parse_typed
+    """Return the files, the bytes of a pipe, or the typed counts that the arguments name."""
+    from bestarm.reading.sources.counts import is_typed, parse_typed
 
+    # A pipe can be read only once, and a question makes for another reading.
     if data == ["-"]:
-        return sys.stdin
-    if len(data) == 1 and (not is_typed(data[0]) or os.path.lexists(data[0])):
-        return data[0]
-    return data if all(map(os.path.isfile, data)) else parse_typed(data)
+        return sys.stdin.buffer.read()
+    if len(data) == 1 and os.path.exists(data[0]) and Path(data[0]).is_fifo():  # noqa: PTH110
+        return Path(data[0]).read_bytes()
+    if not any(map(is_typed, data)) or all(map(os.path.lexists, data)):
+        return data
+    return parse_typed(data)
 
 
 def typed_list(text: str) -> list[float]:
@@ -150,4 +111,12 @@ def show(result: "Result", as_json: bool, report: str | None = None) -> None:
 
         pages.report(result, report)
         print(f"Wrote {printable(report)}.", file=sys.stderr)
-    print(json.dumps(result.to_dict(), allow_nan=False) if as_json else result, flush=True)
+    text = json.dumps(result.to_dict(), allow_nan=False) if as_json else str(result)
+    try:
+        print(text, flush=True)
+    except BrokenPipeError:
+        raise  # the reader has all that it wanted
+    except OSError as error:
+        # What is left in the buffer would fail again on the way out.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise InputError(f"Cannot write the result: {error.strerror}. Send it elsewhere.") from None

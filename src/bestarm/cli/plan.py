@@ -1,16 +1,19 @@
 """bestarm plan"""
 
+from functools import partial
 from typing import Annotated, Any
 
 from bestarm.cli import common
+from bestarm.cli.asking import with_answers
 from bestarm.cli.common import option
+from bestarm.cli.flags import spec_flags
 from bestarm.core.errors import InputError
 
 _FOR_PLANS = ("sd", "arms", "split", "lower_is_better", "daily", "days", "method")
 _FOR_BOTH = ("lift", "per_arm", "power", "alpha", "alternative")
 
 
-@common.reads_files
+@spec_flags("reading", "covariate")
 def plan(
     baseline: Annotated[
         str | None, option("The control's rate, such as 2%; or its mean, with --sd.", "RATE")
@@ -65,7 +68,6 @@ def plan(
         float | None, option("For resampling: an amount to add to each outcome.", "X")
     ] = None,
     n_simulations: Annotated[int, option("For resampling. Default: 10000.", "N")] = 10_000,
-    covariate: common.Covariate = None,
     rng: common.Rng = 0,
     workers: common.Workers = None,
     report: common.Report = None,
@@ -79,7 +81,6 @@ def plan(
     flags = dict(locals())
     from bestarm import planning
 
-    reading |= {"covariate": covariate} if covariate else {}
     given = {
         name: flags[name]
         for name in (*_FOR_BOTH, *_FOR_PLANS)
@@ -88,11 +89,8 @@ def plan(
     source = None if past is None else common.source_of([past])
     if test is None and not box and effect is None:
         sides: dict[str, Any] = {"alternative": "one-sided"} if one_sided else {}
-        common.show(
-            planning.plan(baseline, target, past=source, **(sides | given), **reading),
-            as_json,
-            report,
-        )
+        work = partial(planning.plan, baseline, target, past=source, **(sides | given))
+        common.show(with_answers(work, reading), as_json, report)
         return
     if misplaced := [name for name in (*_FOR_PLANS, "one_sided") if flags[name]]:
         mend = (
@@ -127,11 +125,11 @@ def plan(
 
 
 def _past_box(source: Any, reading: dict[str, Any]) -> list[Any]:
-    from bestarm.planning.boxes import read_past
+    from bestarm.planning.past import read_past
 
     if source is None:
         return []
-    past = read_past(source, **reading)
+    past = with_answers(partial(read_past, source), reading)
     if past.sd is not None and past.box.values is None:
         raise InputError(
             "Resampling needs a row per visitor, and this file has only means. Drop --test."

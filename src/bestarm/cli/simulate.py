@@ -7,14 +7,17 @@ from typing import Annotated, Any
 import typer
 
 from bestarm.cli import common
+from bestarm.cli.asking import with_answers
 from bestarm.cli.common import option
+from bestarm.cli.flags import spec_flags
 from bestarm.core.errors import InputError, as_fraction, check_choice, check_number
+from bestarm.core.spec import Spec
 from bestarm.core.wording import printable
 
 _POLICIES = ("even", "thompson", "greedy", "ucb", "earn", "decide")
 
 
-@common.reads_files
+@spec_flags("reading")
 def simulate(
     data: Annotated[
         list[str],
@@ -70,7 +73,7 @@ def simulate(
 ) -> None:
     """Say what each bandit policy would earn, over many runs."""
     from bestarm import simulation
-    from bestarm.reading import Options, read
+    from bestarm.reading import read_one
 
     changes: dict[str, Any] = {
         "drift_to": None if drift_to is None else _rates(drift_to),
@@ -84,8 +87,9 @@ def simulate(
     if (rates := _typed_rates(data)) is not None:
         source = simulation.Environment(rates, **changes)
     else:
-        found = read(common.source_of(data), Options(**reading))
-        source, notes = found.tally, found.notes
+        opened = common.source_of(data)
+        found = with_answers(lambda **keywords: read_one(opened, Spec(**keywords)), reading)
+        source, notes = simulation.outcome_of(found), found.reading_notes
         if any(changes.values()):
             trials = int(source.visitors.sum()) if trials is None else trials
             source = replace(simulation.Environment.of_tally(source), **changes)

@@ -5,8 +5,11 @@ from typing import Annotated, Any
 import typer
 
 from bestarm.cli import common
+from bestarm.cli.asking import with_answers
 from bestarm.cli.common import option
+from bestarm.cli.flags import spec_flags
 from bestarm.core.errors import InputError, as_fraction, check_choice
+from bestarm.core.spec import Spec
 
 _TESTS = ("chi-square", "fisher", "permutation", "bootstrap")
 _APPLIES = {
@@ -19,7 +22,7 @@ _APPLIES = {
 }
 
 
-@common.reads_files
+@spec_flags("reading")
 def test(
     name: Annotated[str, typer.Argument(metavar="|".join(_TESTS))],
     data: Annotated[
@@ -81,14 +84,16 @@ def test(
     given: Any = common.typed_lists(data)
     notes: tuple[str, ...] = ()
     if given is None:
-        from bestarm.reading import Options, raw
+        from bestarm.reading import single_tests
 
-        source, options = common.source_of(data), Options(**reading)
-        given, notes = (
-            raw.read_counts(source, options)
-            if name in _TESTS[:2]
-            else raw.read_groups(source, options, paired)
-        )
+        source = common.source_of(data)
+
+        def read(**keywords: Any) -> tuple[Any, tuple[str, ...]]:
+            if name in _TESTS[:2]:
+                return single_tests.read_counts(source, Spec(**keywords))
+            return single_tests.read_groups(source, Spec(**keywords), paired)
+
+        given, notes = with_answers(read, reading)
     run: Any = dict(
         zip(
             _TESTS,

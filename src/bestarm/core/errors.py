@@ -1,20 +1,53 @@
-"""The error that bad input raises, and checks of single settings."""
+"""The errors that bad input raises, and checks of single settings."""
 
 import math
-import re
+from collections.abc import Sequence
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
+
+from bestarm.core.options import option
+from bestarm.core.wording import listing
 
 
 class InputError(ValueError):
     """The input cannot be used. The message gives the cause, then the mend."""
 
-    def __init__(self, message: str) -> None:
-        super().__init__(message)
-        # Messages name the command's flags; a traceback also shows the Python spelling.
-        if flag := re.search(r"(?<!\S)--(?:no-)?([a-z][a-z-]+)", message):
-            keyword = flag[1].replace("-", "_")
-            self.add_note(f"In Python, flags are keywords: --{flag[1]} is {keyword}=.")
+
+class Choice(NamedTuple):
+    """One answer to a question: pass `value` for the keyword `option`.
+
+    Attributes:
+        meaning: What this answer says about the data, where the value does not show it.
+        is_example: Whether `value` only shows the form, and the user has to supply their own.
+    """
+
+    option: str
+    value: Any
+    meaning: str = ""
+    is_example: bool = False
+
+    def __str__(self) -> str:
+        spelled = option(self.option, self.value)
+        return f"{spelled} ({self.meaning})" if self.meaning else spelled
+
+
+class Question(InputError):
+    """The data can be read in several ways, and only the user knows which is right.
+
+    Attributes:
+        text: What is in doubt.
+        choices: The answers. Call again with `**{choice.option: choice.value}`.
+        option: The keyword that the first choice sets.
+    """
+
+    def __init__(self, text: str, choices: Sequence[Choice]) -> None:
+        super().__init__(text, tuple(choices))
+        self.text = text
+        self.choices = tuple(choices)
+        self.option = self.choices[0].option
+
+    def __str__(self) -> str:
+        return f"{self.text} Pass {listing(self.choices, 'or', most=12, longest=200)}."
 
 
 class MissingExtra(InputError, ImportError):
@@ -35,7 +68,11 @@ def check_number(
     if finite and (low <= float(value) <= high if ends else low < float(value) < high):
         return float(value)
     above, below = ("at least", "at most") if ends else ("above", "below")
-    bounds = [f"{above} {low:g}"] * (low > -math.inf) + [f"{below} {high:g}"] * (high < math.inf)
+    bounds = []
+    if low > -math.inf:
+        bounds.append(f"{above} {low:g}")
+    if high < math.inf:
+        bounds.append(f"{below} {high:g}")
     raise InputError(
         f"{name} is {value!r}. Give a finite number {' and '.join(bounds)}".strip() + "."
     )
@@ -73,4 +110,5 @@ def as_fraction(value: float | str, name: str, *, bare_limit: float = 1) -> floa
 
 
 def check_alpha(alpha: Any) -> float:
-    return check_number(as_fraction(alpha, "--alpha"), "--alpha", 0, 0.5, ends=False)
+    name = option("alpha")
+    return check_number(as_fraction(alpha, name), name, 0, 0.5, ends=False)

@@ -17,9 +17,9 @@ def shorten(text: str, length: int = 60) -> str:
     return text if len(text) <= length else text[: length - 3] + "..."
 
 
-def listing(names: Iterable[object], joint: str = "and", most: int = 6) -> str:
+def listing(names: Iterable[object], joint: str = "and", most: int = 6, longest: int = 60) -> str:
     """Join names as "A, B and C", cutting a long list short."""
-    words = [shorten(str(name)) for name in names]
+    words = [shorten(str(name), longest) for name in names]
     if len(words) > most:
         words = [*words[: most - 1], f"{len(words) - most + 1:,} more"]
     return f"{', '.join(words[:-1])} {joint} {words[-1]}" if len(words) > 1 else "".join(words)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from bestarm.analysis.settings import Settings, Split
+from bestarm.analysis.settings import Settings
 from bestarm.core.arms import MAX_ARMS, lettered
 from bestarm.core.errors import (
     InputError,
@@ -17,14 +17,16 @@ from bestarm.core.errors import (
     check_number,
     check_whole,
 )
+from bestarm.core.options import option
 from bestarm.core.result import UNLISTED, Result, plain
-from bestarm.planning.boxes import Box, Past, read_past
+from bestarm.core.spec import Split
+from bestarm.planning.boxes import Box
 from bestarm.planning.design import Design, Method
+from bestarm.planning.past import Audience, Past, read_past
 from bestarm.policies import Decide, Uniform
 from bestarm.simulation import MAX_TRIALS, Environment, simulate
 from bestarm.stats.inputs import ALTERNATIVES
 
-_EXAMPLE = "For example: --baseline 2% --lift 20%."
 _FOUR_WEEKS, LONG_DAYS = 28, 180
 _HORIZON, _MOST_SIMULATED_ARMS = 4, 12
 
@@ -49,6 +51,7 @@ class Plan(Result):
         weeks: The days, rounded up to whole weeks.
         method: "formula"; or, where that is poor, "exact" or "simulated".
         four_week_lift: For a test of over half a year, the smallest lift that four weeks could find.
+        audience: If the past data ran out of new visitors, and had too few: how many it saw, of how many.
     """
 
     solved: str
@@ -68,6 +71,7 @@ class Plan(Result):
     four_week_lift: float | None
     method: Method
     notes: tuple[str, ...]
+    audience: Audience | None
     design: Design = field(repr=False, metadata=UNLISTED)
 
     @cached_property
@@ -193,7 +197,7 @@ def plan(
     """
     if flags and past is None:
         raise InputError(
-            f"--{next(iter(flags))} is for reading past data. Add --from FILE, or drop it."
+            f"{option(next(iter(flags)))} is for reading past data. Add {option('past', 'FILE')}, or drop it."
         )
     known = _known(baseline, sd, daily, None if past is None else read_past(past, **flags))
     base, daily, shares = known.box.mean, known.daily, _shares(arms, split)
@@ -201,21 +205,28 @@ def plan(
     if days is not None:
         if daily is None or per_arm is not None:
             raise InputError(
-                "--days takes the place of --per-arm, and needs --daily. For example: --days 14 --daily 3000."
+                f"{option('days')} takes the place of {option('per_arm')}, and needs "
+                f"{option('daily')}. For example: {option('days', 14)} {option('daily', 3000)}."
             )
-        per_arm = int(check_whole(days, "--days") * daily / shares.size)
+        per_arm = int(check_whole(days, option("days")) * daily / shares.size)
     unknown = _unknown(per_arm, aim, power, alpha)
     level = check_alpha(0.05 if alpha is None else alpha)
     wanted = check_number(
-        as_fraction(0.8 if power is None else power, "--power"), "--power", 0, 1, ends=False
+        as_fraction(0.8 if power is None else power, option("power")),
+        option("power"),
+        0,
+        1,
+        ends=False,
     )
     if wanted <= level and unknown not in ("power", "alpha"):
         raise InputError(
-            f"A power of {wanted:.3g} is not above α, which luck alone gives. For example: --power 80%."
+            f"A power of {wanted:.3g} is not above α, which luck alone gives. For example: "
+            f"{option('power', '80%')}."
         )
     sides = (
         2
-        if check_choice(alternative, "--alternative", (*ALTERNATIVES, "one-sided")) == "two-sided"
+        if check_choice(alternative, option("alternative"), (*ALTERNATIVES, "one-sided"))
+        == "two-sided"
         else 1
     )
     lower = (lower_is_better or alternative == "less") if aim is None else aim < base
@@ -223,19 +234,23 @@ def plan(
         not lower and (lower_is_better or alternative == "less")
     ):
         raise InputError(
-            "The effect points the other way from the one that is tested. Write a drop as --lift=-10%."
+            f"The effect points the other way from the one that is tested. Write a drop as "
+            f"{option('lift', '-10%')}."
         )
 
-    size = 1000 if per_arm is None else check_whole(per_arm, "--per-arm", 2)
+    size = 1000 if per_arm is None else check_whole(per_arm, option("per_arm"), 2)
     guess = base + 0.01 * (known.sd or min(base, 1 - base))
     box = None if known.box.values is None else known.box
     design = Design(
         base, guess if aim is None else aim, size, level, sides, shares, known.sd, box, known.saving
     )
-    insists = check_choice(method, "--method", ("auto", "formula")) == "formula"
+    insists = check_choice(method, option("method"), ("auto", "formula")) == "formula"
     design, how = _solve(design, unknown, wanted, lower, insists)
 
     total = int(design.sizes.sum())
+    audience = known.audience if known.audience and total > known.audience.seen else None
+    if audience:
+        daily = days = None
     days, soon = _days(total, daily) if days is None else days, None
     if daily and days and days > LONG_DAYS:
         short = replace(design, per_arm=max(_FOUR_WEEKS * daily / shares.size, 2)).solved(
@@ -243,11 +258,30 @@ def plan(
         )
         soon = None if short is None else _lift(short)
     return Plan(
-        unknown, base, design.target, _lift(design), known.sd, int(design.per_arm),
-        tuple(map(int, design.sizes)), total, design.power(how) if unknown == "power" else wanted,
-        design.alpha, "two-sided" if sides == 2 else "one-sided", daily, days,
-        None if days is None else math.ceil(days / 7), soon, how, known.notes, design,
-    )  # fmt: skip
+        solved=unknown,
+        baseline=base,
+        target=design.target,
+        lift=_lift(design),
+        sd=known.sd,
+        per_arm=int(design.per_arm),
+        sizes=tuple(map(int, design.sizes)),
+        total=total,
+        power=design.power(how) if unknown == "power" else wanted,
+        alpha=design.alpha,
+        alternative="two-sided" if sides == 2 else "one-sided",
+        daily=daily,
+        days=days,
+        weeks=None if days is None else math.ceil(days / 7),
+        four_week_lift=soon,
+        method=how,
+        notes=known.notes,
+        audience=audience,
+        design=design,
+    )
+
+
+def _example() -> str:
+    return f"For example: {option('baseline', '2%')} {option('lift', '20%')}."
 
 
 def _solve(
@@ -259,7 +293,8 @@ def _solve(
         if found := design.solved(unknown, power, method, lower):
             if found.alpha <= 1e-100:
                 raise InputError(
-                    "This test reaches that power at any α. Drop --per-arm, to see how few visitors it needs."
+                    f"This test reaches that power at any α. Drop {option('per_arm')}, to see how "
+                    "few visitors it needs."
                 )
             return found
         mend = "Choose a larger lift" if unknown == "per_arm" else "Give more visitors"
@@ -279,21 +314,22 @@ def _known(baseline: Any, sd: float | None, daily: float | None, past: Past | No
     """What is given takes precedence over past data."""
     if past is None and baseline is None:
         raise InputError(
-            f"The baseline is missing. Give it, or past data with --from FILE. {_EXAMPLE}"
+            f"The baseline is missing. Give it, or past data with {option('past', 'FILE')}. {_example()}"
         )
     past = past or Past(Box(0.0), None, None, ())
     box = past.box if sd is None else Box(past.box.mean)
     sd = past.sd if sd is None else sd
     if sd is not None:
-        sd = check_number(sd, "--sd (the spread of the values)", 0, ends=False)
+        sd = check_number(sd, f"{option('sd')} (the spread of the values)", 0, ends=False)
     if baseline is not None:
-        box = Box(_level(baseline, "--baseline", sd))
+        box = Box(_level(baseline, option("baseline"), sd))
     elif sd is None and not 0 < box.mean < 1:
         raise InputError(
-            f"The past rate is {box.mean:.0%}, which leaves nothing to plan from. {_EXAMPLE}"
+            f"The past rate is {box.mean:.0%}, which leaves nothing to plan from. {_example()}"
         )
-    daily = past.daily if daily is None else check_number(daily, "--daily", 0, ends=False)
-    return Past(box, sd, daily, past.notes, past.saving)
+    audience = past.audience if daily is None else None
+    daily = past.daily if daily is None else check_number(daily, option("daily"), 0, ends=False)
+    return replace(past, box=box, sd=sd, daily=daily, audience=audience)
 
 
 def _level(given: Any, name: str, sd: float | None) -> float:
@@ -303,48 +339,52 @@ def _level(given: Any, name: str, sd: float | None) -> float:
             return check_number(float(given), name)
         except ValueError:
             raise InputError(
-                f"{name} is {given!r}. With --sd it is a mean: --baseline 42.5 --sd 60."
+                f"{name} is {given!r}. With {option('sd')} it is a mean: "
+                f"{option('baseline', 42.5)} {option('sd', 60)}."
             ) from None
     try:
         return check_number(as_fraction(given, name), name, 0, 1, ends=False)
     except InputError as error:
         raise InputError(
-            f"{error} A rate lies between 0 and 100%; for a mean, add --sd. {_EXAMPLE}"
+            f"{error} A rate lies between 0 and 100%; for a mean, add {option('sd')}. {_example()}"
         ) from None
 
 
 def _target(known: Past, target: Any, lift: Any) -> float | None:
     base = known.box.mean
     if target is not None and lift is not None:
-        raise InputError(f"--target and --lift both give the effect. Keep one. {_EXAMPLE}")
+        raise InputError(
+            f"{option('target')} and {option('lift')} both give the effect. Keep one. {_example()}"
+        )
     if lift is not None:
         target = base + abs(base) * as_lift(lift)
         if known.sd is None and not 0 < target < 1:
             raise InputError(
-                f"That lift gives a target of {target:.1%}, outside 0 to 100%. {_EXAMPLE}"
+                f"That lift gives a target of {target:.1%}, outside 0 to 100%. {_example()}"
             )
     elif target is not None:
-        target = _level(target, "--target", known.sd)
+        target = _level(target, option("target"), known.sd)
     if target == base:
         raise InputError(
-            f"The lift is zero, and no test can find that. Give the least that would matter. {_EXAMPLE}"
+            f"The lift is zero, and no test can find that. Give the least that would matter. {_example()}"
         )
     if target is not None and known.box.scales and target <= 0:
         raise InputError(
-            f"The past values are never negative, so the target must be above 0. {_EXAMPLE}"
+            f"The past values are never negative, so the target must be above 0. {_example()}"
         )
     return None if target is None else float(target)
 
 
 def as_lift(lift: float | str) -> float:
     """Typed, a bare 1 could be 1%. In Python it is a doubling."""
-    return as_fraction(lift, "--lift", bare_limit=1 if isinstance(lift, str) else 1.5)
+    return as_fraction(lift, option("lift"), bare_limit=1 if isinstance(lift, str) else 1.5)
 
 
 def _unknown(per_arm: Any, target: Any, power: Any, alpha: Any) -> str:
     if per_arm is None and target is None:
         raise InputError(
-            f"Too little is given. Add the effect (--lift) or the size (--per-arm). {_EXAMPLE}"
+            f"Too little is given. Add the effect ({option('lift')}) or the size "
+            f"({option('per_arm')}). {_example()}"
         )
     for name, given in {
         "per_arm": per_arm,
@@ -355,7 +395,7 @@ def _unknown(per_arm: Any, target: Any, power: Any, alpha: Any) -> str:
         if given is None:
             return name
     raise InputError(
-        f"Size, effect, power and α are all given, so nothing is left to solve. Drop one. {_EXAMPLE}"
+        f"Size, effect, power and α are all given, so nothing is left to solve. Drop one. {_example()}"
     )
 
 
@@ -365,7 +405,7 @@ def _shares(arms: int | None, split: Any) -> np.ndarray:
             1 + sum(map(split.count, "/:,")) if isinstance(split, str) else np.size(split), 2
         )
     return Settings(split=split).planned_shares(
-        lettered(check_whole(2 if arms is None else arms, "--arms", 2, MAX_ARMS))
+        lettered(check_whole(2 if arms is None else arms, option("arms"), 2, MAX_ARMS))
     )
 
 

@@ -19,6 +19,7 @@ from bestarm.core.errors import (
     check_number,
     check_whole,
 )
+from bestarm.core.options import option
 from bestarm.core.result import UNLISTED, Result, plain
 from bestarm.planning.boxes import Box
 from bestarm.planning.plans import as_lift
@@ -226,23 +227,24 @@ def power(
     name = (
         test
         if callable(test)
-        else check_choice(str(test).replace("_", "-").lower(), "--test", TESTS)
+        else check_choice(str(test).replace("_", "-").lower(), option("test"), TESTS)
     )
     level = check_alpha(alpha)
     trial = Trial(
         a,
         _second_box(a, box_b, effect, lift),
         name,
-        check_choice(alternative, "--alternative", ALTERNATIVES),
+        check_choice(alternative, option("alternative"), ALTERNATIVES),
         level,
     )
     if name in ("chi-square", "fisher") and not trial.is_rate:
         raise InputError(
-            f"The {name} test needs boxes of 0 and 1. For values, use --test permutation."
+            f"The {name} test needs boxes of 0 and 1. For values, use {option('test', 'permutation')}."
         )
     if per_arm is not None and power is not None:
         raise InputError(
-            "Both the size and the power are given. Drop one: --per-arm 25, or --power 80%."
+            f"Both the size and the power are given. Drop one: {option('per_arm', 25)}, or "
+            f"{option('power', '80%')}."
         )
     runs, seed = (
         check_whole(n_simulations, "n_simulations", 1, MAX_RESAMPLES),
@@ -255,7 +257,7 @@ def power(
     size = (
         _size_for(trial, at_size, power, runs)
         if per_arm is None
-        else check_whole(per_arm, "--per-arm", 2, _MOST_PER_ARM)
+        else check_whole(per_arm, option("per_arm"), 2, _MOST_PER_ARM)
     )
     _, share, error = at_size(size)
     label = name if isinstance(name, str) else getattr(name, "__name__", "your test")
@@ -267,18 +269,19 @@ def power(
 def _second_box(a: Box, box_b: Any, effect: float | None, lift: float | str | None) -> Box:
     if sum(given is not None for given in (box_b, effect, lift)) != 1:
         raise InputError(
-            "Give exactly one of a second box, --effect and --lift. For example: --effect 25."
+            f"Give exactly one of a second box, {option('effect')} and {option('lift')}. For "
+            f"example: {option('effect', 25)}."
         )
     if box_b is not None:
         return Box.of(box_b, "The second box")
     mean = (
-        a.mean + check_number(effect, "--effect")
+        a.mean + check_number(effect, option("effect"))
         if lift is None
         else a.mean + abs(a.mean) * as_lift(lift)
     )
     if a.values is None and not 0 <= mean <= 1:
         raise InputError(
-            f"That gives a rate of {mean:.1%}, outside 0 to 100%. For example: --effect 0.02."
+            f"That gives a rate of {mean:.1%}, outside 0 to 100%. For example: {option('effect', 0.02)}."
         )
     return a.moved_to(mean, scale=lift is not None and a.scales)
 
@@ -287,8 +290,8 @@ def _size_for(
     trial: Trial, at_size: Callable[[int], Point], power: float | str | None, runs: int
 ) -> int:
     wanted = check_number(
-        as_fraction(0.8 if power is None else power, "--power"),
-        "--power",
+        as_fraction(0.8 if power is None else power, option("power")),
+        option("power"),
         trial.alpha,
         1,
         ends=False,
@@ -303,7 +306,8 @@ def _size_for(
         and gap * {"less": -1, "greater": 1}.get(trial.alternative, gap) <= 0
     ):
         raise InputError(
-            "The boxes do not differ in the direction tested, so no size is enough. For example: --lift 10%."
+            f"The boxes do not differ in the direction tested, so no size is enough. For example: "
+            f"{option('lift', '10%')}."
         )
     guess = 7.85 * variance / gap**2 if gap else 30
     dense = max(box.repeats.rest.size / box.repeats.size for box in (trial.a, trial.b))

@@ -1,32 +1,85 @@
-"""File or frame → Tally, and notes on how it was read."""
+"""Source → Spec → Tally, with notes on how it was read. Start at `tables.read_table`."""
 
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
 
+from bestarm.core.arms import find_arm
 from bestarm.core.errors import InputError
+from bestarm.core.options import option
+from bestarm.core.spec import Spec, declarations, names_in
 from bestarm.core.tally import Tally
-from bestarm.reading.counts import tally_of_pairs
-from bestarm.reading.options import Metric, Options, Reading, Units
+from bestarm.reading.guessing.control import guess_control
+from bestarm.reading.guessing.evidence import Guesses
+from bestarm.reading.guessing.leaning import guess_direction_of_counts, stated_direction
+from bestarm.reading.results import Purpose, Reading, Readings
+from bestarm.reading.sources.counts import tally_of_pairs
 
-__all__ = ["Metric", "Options", "Reading", "Units", "read", "read_each"]
+if TYPE_CHECKING:
+    from bestarm.reading.sources.table import Table
 
+__all__ = ["Purpose", "Reading", "Readings", "Source", "open_source", "read", "read_one"]
 
-def read(source: Any, options: Options) -> Reading:
-    if tally := source if isinstance(source, Tally) else tally_of_pairs(source):
-        if given := [
-            name
-            for name, value in vars(options).items()
-            if value not in (None, False) and name not in ("is_past", "keep_values")
-        ]:
-            raise InputError(f"--{given[0]} is for files and frames, not for counts. Drop it.")
-        return Reading(tally)
-    (found,) = read_each(source, options).values()
-    if isinstance(found, InputError):
-        raise found
-    return found
+_FOR_COUNTS_TOO = ("exclude", "noun", "data")
 
 
-def read_each(source: Any, options: Options) -> dict[str, Reading | InputError]:
-    """Read each test of the column `options.by`. A test that cannot be read gets its error."""
-    from bestarm.reading.pipeline import read_tests  # counts alone need no polars
+@dataclass(frozen=True)
+class Source:
+    """Opened data, which can be read any number of times: counts, or tables."""
 
-    return read_tests(source, options)
+    counts: Tally | None = None
+    tables: tuple["Table", ...] = ()
+    paths: tuple[str, ...] = ()
+
+
+def open_source(data: Any, spec: Spec) -> Source:
+    if isinstance(data, Source):
+        return data
+    counts = data if isinstance(data, Tally) else tally_of_pairs(data)
+    if counts:
+        return Source(counts=counts)
+    # Counts alone need no polars, so these are imported late.
+    from bestarm.reading.sources.opening import paths_of
+    from bestarm.reading.tables import open_tables
+
+    return Source(tables=open_tables(data, spec), paths=paths_of(data))
+
+
+def read(source: Source, spec: Spec, purpose: Purpose | None = None) -> Readings:
+    """Read each test of the source, guessing what the spec leaves open."""
+    if source.counts:
+        return _read_counts(source.counts, spec)
+    from bestarm.reading.tables import read_tables
+
+    return read_tables(source.tables, spec, purpose or Purpose())
+
+
+def read_one(data: Any, spec: Spec, purpose: Purpose | None = None) -> Reading:
+    """Read one test for a job other than a verdict. With none to compare, each doubt is asked."""
+    readings = read(open_source(data, spec), spec, purpose)
+    if len(readings.tests) > 1:
+        raise InputError(f"{option('by')} is only for an analysis. Keep one test in the file.")
+    for doubt in readings.doubts:
+        if doubt.about == "data":
+            raise doubt.question
+    return readings.only
+
+
+def _read_counts(tally: Tally, spec: Spec) -> Readings:
+    for name, value in spec.to_dict().items():
+        is_for_tables = declarations()[name].topic != "verdict" and name not in _FOR_COUNTS_TOO
+        if is_for_tables and value not in (False, "none"):
+            raise InputError(f"{option(name)} is for files and frames, not for counts. Drop it.")
+    excluded = [
+        find_arm(name, tally.arms, "exclude")
+        for name in names_in(spec.exclude, tally.arms.__contains__)
+    ]
+    if excluded:
+        tally = tally.select_arms([arm for arm in range(len(tally.arms)) if arm not in excluded])
+    if spec.noun:
+        tally = replace(tally, noun=spec.noun)
+    guesses = Guesses(spec, spec)
+    guess_control(tally.arms, guesses)
+    guess_direction_of_counts(tally.columns[0], guesses)
+    reading = Reading.of_tally(tally, stated_direction(guesses.spec) == "lower")
+    reading = replace(reading, control=guesses.spec.control, assumed=tuple(guesses.assumed))
+    return Readings({"": reading}, guesses.spec, tuple(guesses.doubts))

@@ -4,11 +4,13 @@ import json
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-import numpy as np
-
 from bestarm.core.arms import check_arms
 from bestarm.core.errors import InputError
-from bestarm.reading.options import Options, Reading
+from bestarm.core.notes import Note
+from bestarm.core.options import option
+from bestarm.core.spec import NONE, Spec
+from bestarm.reading.results import Reading
+from bestarm.reading.sources.table import Table, collect
 
 COLUMN = "bestarm"
 VERSION = 1
@@ -27,59 +29,73 @@ def describe_export(arms: list[str], is_rate: bool, raw: bool, settings: dict[st
 
 @dataclass(frozen=True)
 class Export:
+    """`raw` says whether it has a row per visitor, or totals."""
+
     arms: tuple[str, ...]
-    outcome: dict[str, str]
+    is_rate: bool
+    raw: bool
     settings: dict[str, Any]
 
     @classmethod
-    def of(cls, cell: str) -> Self:
+    def of(cls, table: Table) -> Self:
+        key = table.columns[COLUMN].key
+        cells = collect(table.frame.select(key).drop_nulls().head(1))[key].to_list()
         try:
-            found = json.loads(cell)
+            found = json.loads(cells[0])
             settings = {name: found["settings"][name] for name in _SETTINGS}
-            if found["version"] != VERSION or not all(
-                isinstance(settings[k], t) for k, t in _SETTINGS.items()
-            ):
+            is_sound = all(isinstance(settings[name], kind) for name, kind in _SETTINGS.items())
+            if found["version"] != VERSION or not is_sound:
                 raise ValueError
-            outcome = (
-                {"conversions": "conversions"}
-                if found["is_rate"]
-                else {"value": "value" if found["raw"] else "mean"}
-            )
-            check_arms(arms := tuple(map(str, found["arms"])))
-        except (ValueError, KeyError, TypeError, RecursionError):
+            arms = tuple(map(str, found["arms"]))
+            check_arms(arms)
+            return cls(arms, bool(found["is_rate"]), bool(found["raw"]), settings)
+        except (ValueError, LookupError, TypeError, RecursionError):
             raise InputError(
-                f"The column {COLUMN} is damaged, or from a newer release. Export the file again, or "
-                "delete that column and pass --sequential."
+                f"The column {COLUMN} is damaged, or from a newer release. Export the file again, "
+                f"or delete that column and pass {option('sequential', True)}."
             ) from None
-        return cls(arms, outcome, settings)
 
-    def options(self, given: Options) -> Options:
+    def table(self, table: Table) -> Table:
         """Arms go by their numbers, since their names may have been guarded against spreadsheets."""
-        own: dict[str, Any] = {
-            "arm": "arm_id",
-            "time": "period",
-            "unit": "none",
-            "cumulative": False,
-            "decimal": None,
-        }
-        own |= self.outcome
-        return replace(given, **own)
+        columns = {name: own for name, own in table.columns.items() if name not in ("arm", COLUMN)}
+        if "mean" in columns and not self.raw:
+            columns["value"] = replace(columns.pop("mean"), name="value")
+        return replace(table, columns=columns)
+
+    def spec(self, given: Spec) -> Spec:
+        """The experiment's settings hold unless the user gives others."""
+        own = Spec(**{name: self.settings[name] for name in ("control", "alpha", "margin")})
+        if not (given.conversions or given.value) or given.value == "mean":
+            better = "lower" if self.settings["lower_is_better"] else "higher"
+            outcome = "conversions" if self.is_rate else "value"
+            own = own.updated(**{outcome: f"{outcome}:{better}"})
+            given = replace(given, value=None, lower_is_better=given.lower_is_better or None)
+        return own.updated(**given.to_dict()).updated(
+            arm="arm_id",
+            time="period",
+            unit=NONE,
+            visitors=NONE if self.raw else "visitors",
+            sd=None if self.raw or self.is_rate else "sd",
+            noun=given.noun or "visitor",
+            cumulative=False,
+            exposed="all",
+        )
 
     def restore(self, reading: Reading) -> Reading:
-        tally, count = reading.tally, len(self.arms)
-        if not all(arm.isdecimal() and int(arm) < count for arm in tally.arms):
-            raise InputError(
-                "The column arm_id names an arm that the export does not list. Export it again."
-            )
-        target = np.arange(len(tally.periods))[:, None] * count + np.array(
-            tally.arms, dtype=np.int64
-        )
-        cells = tally.cells.combine(target, (len(tally.periods), count))
-        tally = replace(
-            tally, arms=self.arms, cells=cells, columns=(next(iter(self.outcome)),), adaptive=True
-        )
-        values = reading.values and {
-            self.arms[int(arm)]: own for arm, own in reading.values.items()
+        live = {
+            "retired": tuple(self.settings["retired"]),
+            "held_periods": self.settings["held_periods"],
+            "closed_periods": self.settings["closed_periods"],
         }
-        note = "This is an export of bestarm serve, judged by that experiment's settings."
-        return Reading(tally, (note,), None, values, self.settings)
+        note = Note("This is an export of bestarm serve, judged by that experiment's settings.")
+        segments = reading.segments
+        if segments:
+            tallies = {name: replace(own, adaptive=True) for name, own in segments.tallies.items()}
+            segments = segments._replace(tallies=tallies)
+        return replace(
+            reading,
+            tally=replace(reading.tally, adaptive=True),
+            segments=segments,
+            notes=(note, *reading.notes),
+            live=live,
+        )

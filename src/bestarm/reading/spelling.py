@@ -18,6 +18,7 @@ _PATTERNS = {
 }
 _NEGATIVES = ((r"^\(", "-"), (r"\)$", ""), ("^[−–]", "-"))
 _COMPILED = {mark: re.compile(pattern, re.ASCII) for mark, pattern in _PATTERNS.items()}
+_CODE = re.compile(r"^\d[ _.=:)-]+(?=[^\W\d])")
 PLAIN = re.compile(r"-?\d+(\.\d+)?([eE][+-]?\d+)?", re.ASCII)
 
 
@@ -28,6 +29,10 @@ def marks(cell: str) -> set[str]:
     for pattern, replacement in ((_NOISE, ""), *_NEGATIVES):
         cell = re.sub(pattern, replacement, cell)
     return {mark for mark, pattern in _COMPILED.items() if pattern.match(cell)}
+
+
+def has_currency(cell: str) -> bool:
+    return bool(re.search(r"[$€£¥₹₩₽]|USD|EUR|GBP|CHF", cell))
 
 
 def may_be_whole(cell: str) -> bool:
@@ -43,6 +48,17 @@ def may_be_whole(cell: str) -> bool:
 def rough_count(cell: str) -> int:
     """Read a count well enough to compare it with its neighbours."""
     return int("0" + re.sub(r"[.,]00?$|[^0-9]", "", cell[:30]))
+
+
+def rough_number(cell: str) -> float | None:
+    """Read a number well enough to tell its sign and its size."""
+    digits = re.sub(_NOISE, "", cell)
+    if "." in marks(cell):
+        digits = digits.replace(",", "")
+    try:
+        return float(digits.replace(",", "."))
+    except ValueError:
+        return None
 
 
 def proven_mark(cells: Iterable[str]) -> str | None:
@@ -62,17 +78,13 @@ class Spelling:
     yes: frozenset[str] = frozenset()
     no: frozenset[str] = frozenset()
 
-    def number(self, name: str, is_text: bool) -> nw.Expr:
-        """Read the column as floats; a cell that cannot be read becomes null."""
-        if not is_text:
-            number = nw.col(name).cast(nw.Float64)
-            return nw.when(number.is_finite()).then(number)
+    def number(self, cell: nw.Expr) -> nw.Expr:
+        """Read text as floats; a cell that cannot be read becomes null."""
         if self.yes:
-            word = _word(name)
-            return nw.when(word.is_in([*self.yes, *self.no])).then(
-                word.is_in(list(self.yes)).cast(nw.Float64)
-            )
-        text = nw.col(name).str.replace_all(_NOISE, "")
+            word = _word(cell)
+            is_known = word.is_in([*self.yes, *self.no])
+            return nw.when(is_known).then(word.is_in(list(self.yes)).cast(nw.Float64))
+        text = cell.str.replace_all(_NOISE, "")
         for pattern, replacement in _NEGATIVES:
             text = text.str.replace_all(pattern, replacement)
         digits = text.str.replace_all("." if self.decimal == "," else ",", "", literal=True)
@@ -81,15 +93,17 @@ class Spelling:
         return nw.when(text.str.contains(_PATTERNS[self.decimal])).then(digits).cast(nw.Float64)
 
 
-def blank(name: str, is_text: bool) -> nw.Expr:
+def blank(cell: nw.Expr, is_text: bool) -> nw.Expr:
+    """`cell` is text, or else a float."""
     if is_text:
-        return _word(name).is_in(list(vocabulary.MISSING)).fill_null(True) | nw.col(name).is_null()
-    return nw.col(name).cast(nw.Float64).is_nan().fill_null(True)
+        return _word(cell).is_in(list(vocabulary.MISSING)).fill_null(True) | cell.is_null()
+    return cell.is_nan().fill_null(True)
 
 
 def yes_no(distinct: Iterable[str], most: float = 1.0) -> Spelling | None:
     """Recognise yes and no, or a pair such as "Click" and "No-click"."""
-    words = {label.lower(): vocabulary.folded(label) for label in distinct}
+    # A label may carry its code, as in "1_yes".
+    words = {label.lower(): vocabulary.folded(_CODE.sub("", label)) for label in distinct}
     kinds = set(words.values())
     known = kinds & (vocabulary.YES | vocabulary.NO)
     negative = set(filter(vocabulary.is_negative, kinds)) or kinds & vocabulary.GAVE_UP
@@ -105,5 +119,5 @@ def yes_no(distinct: Iterable[str], most: float = 1.0) -> Spelling | None:
     return Spelling(".", *spelled)
 
 
-def _word(name: str) -> nw.Expr:
-    return nw.col(name).str.strip_chars(" \t\u00a0").str.to_lowercase()
+def _word(cell: nw.Expr) -> nw.Expr:
+    return cell.str.strip_chars(" \t\u00a0").str.to_lowercase()

@@ -13,12 +13,14 @@ ARM = _set("""variant variants variation variations arm arms group groups grp ve
     bucket cell branch condition recipe experience assignment alternative split variante gruppe
     groupe grupo gruppo groep versao versione""")
 ARM_LIKE = _set("""ad headline page creative subject line campaign design banner layout option
-    test experiment offer template message title cohort anzeige seite annonce anuncio""")
+    test experiment offer template message title cohort promotion promo button colour color
+    anzeige seite annonce anuncio""")
 TEST = _set("test tests experiment experiments exp study")
 SEPARATE = TEST | _set("metric goal event flag feature kpi")
-TREATED = TEST | _set("treated exposed")
-CONTROL = _set("""control original current baseline ctrl old existing default holdout champion
-    kontrolle kontrollgruppe controle controllo temoin""")
+TREATED = TEST | _set("treated treat exposed experimental")
+SURE_CONTROL = _set("""control original baseline ctrl holdout placebo kontrolle kontrollgruppe
+    controle controllo temoin""")
+CONTROL = SURE_CONTROL | _set("current old existing default champion")
 PEOPLE = _set("""visitors users people participants recipients customers subjects players units
     members subscribers exposed exposures assigned uniques delivered sample samples size n trials
     visitor user besucher nutzer benutzer teilnehmer empfanger visiteurs utilisateurs visitantes
@@ -34,24 +36,31 @@ CONVERSION = _set("""conversions conversion conv convs converted converters conv
     completions checkouts donations churn bounces bounce unsubscribes events reward konversionen
     klicks kaufe bestellungen anmeldungen clics achats commandes inscriptions conversiones compras
     conversoes cliques conversioni conversies""")
-VALUE = _set("""revenue value amount spend spent sales price profit margin duration seconds minutes
-    time score rounds arpu aov gmv umsatz revenu montant ingresos receita valor""")
+MONEY = _set("""revenue value amount spend spent sales price profit margin earning earnings arpu aov
+    gmv umsatz revenu montant ingresos receita valor""")
+QUANTITY = _set("duration seconds minutes time score rounds")
+VALUE = MONEY | QUANTITY
+VAGUE = _set("value amount price events outcome result hits")  # of anything, good or bad
 RATE = _set("rate ctr cvr cr percent percentage pct % quote taux tasa taxa konversionsrate")
 MEAN = _set("mean average avg mittelwert moyenne media")
 SPREAD = _set("sd std stdev stddev deviation")
-ERROR = _set("se sem stderr error err")
+VARIANCE = _set("variance var")
+STANDARD_ERROR = _set("se sem stderr error err")
 PERCENT = _set("% percent percentage pct")
 GAVE_UP = _set("bounced left abandoned ignored")
-UNWANTED = _set("""bounce bounces bounced churn churned unsubscribes unsubscribed errors error crashes
-    crashed latency complaints refunds refunded cancellations cancelled failures abandoned""")
-TRAIT = _set("age gender sex mobile desktop device country region city browser os zip year tenure")
-THING = _set("""order transaction event ad campaign product item page test experiment variant variation
-    group store shop row purchase booking invoice country region category creative arm set""")
-UNASSIGNED = _set("null \\n #n/a undefined unassigned unknown nan") | {
-    "(not set)",
-    "(none)",
-    "(blank)",
-}
+TRAIT = _set("""age gender sex mobile desktop device country region city browser os zip year tenure
+    platform channel source market""")
+TRAIT_LABELS = _set("mobile desktop tablet phone ios android male female returning")
+TRANSACTION = _set("order orders transaction transactions purchase purchases booking invoice")
+PLACE = _set("store shop location school site clinic restaurant")
+THING = (
+    TRANSACTION
+    | PLACE
+    | _set("""event ad campaign product item page test experiment variant
+    variation group row country region category creative arm set metric""")
+)
+NOT_SET = _set("undefined unassigned \\n #n/a (none) (blank) (null)") | {"(not set)"}
+MAYBE_NOT_SET = _set("null unknown nan")
 NEGATION = _set("no non not didn didnt without nicht kein keine pas sans sin nao")
 FAILURE = _set("failures failure fail fails failed misses miss losses lost")
 TIME = _set("""date day week month period timestamp datetime ds dt ts datum tag woche jour semaine
@@ -60,7 +69,7 @@ PERSON = _set("""user visitor customer client player member account unit subject
     cookie device anonymous email recipient contact subscriber distinct lead cliente kunden kunde
     nutzer besucher usuario utilisateur""")
 RUNNING = _set("cumulative cum cumul running kumuliert")
-EARLIER = _set("pre prev previous prior before past")
+EARLIER = _set("pre prev previous prior before past history baseline")
 LATER = _set("last end ends ended updated birth")
 REMARK = _set("remark remarks note notes comment comments")
 ROW_NUMBER = _set("index unnamed row idx nr column")
@@ -87,6 +96,11 @@ def words(name: str) -> tuple[str, ...]:
     return tuple(re.findall(r"[^\W\d_]+|\d+|%", bare.casefold()))
 
 
+def letters(name: str) -> str:
+    """What two spellings of one column's name share: "User ID" and "user_id" are both userid."""
+    return "".join(words(name)) or name
+
+
 def folded(label: str) -> str:
     """Drop what people vary by accident: capitals, spacing, letter width and a full stop."""
     return " ".join(unicodedata.normalize("NFKC", label).casefold().split()).removesuffix(".")
@@ -99,6 +113,10 @@ def mentions(name: str, vocabulary: frozenset[str]) -> bool:
 def means(name: str, vocabulary: frozenset[str], also: frozenset[str] = frozenset()) -> bool:
     """Say whether the name has a word of `vocabulary`, and otherwise only filler and `also`."""
     return mentions(name, vocabulary) and not set(words(name)) - vocabulary - also - _FILLER
+
+
+def names_arms(name: str) -> bool:
+    return means(name, ARM, TREATED)
 
 
 def is_id(name: str) -> bool:
@@ -139,19 +157,3 @@ def is_total(label: str) -> bool:
 
 def may_be_total(label: str) -> bool:
     return is_total(label) or bool(_MAYBE_TOTAL.fullmatch(label))
-
-
-def control_of(arms: tuple[str, ...]) -> int:
-    """Find the arm that is named like a control, else the first."""
-
-    def likeness(arm: int) -> tuple[bool, ...]:
-        name, is_off = arms[arm], arms[arm].casefold() in ("0", "false", "off", "no")
-        return means(name, CONTROL, ARM), len(words(name)) <= 3 and mentions(name, CONTROL), is_off
-
-    return max(range(len(arms)), key=likeness)
-
-
-def natural_key(label: str) -> list[tuple[int, str]]:
-    """Sort "Day 9" before "Day 10"."""
-    parts = re.split(r"(\d+)", label.casefold())
-    return [(len(part) if at % 2 else 0, part) for at, part in enumerate(parts)]

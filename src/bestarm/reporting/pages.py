@@ -118,7 +118,6 @@ def page_of(result: Any) -> Page:
 
 def _of_analysis(result: Analysis, lead: str, tables: list[Block], facts: Facts) -> Page:
     over_time = [courses.course, specs.traffic, courses.evidence] if result.periods > 1 else []
-    read = facts.lines.get("Read", [])
     sections: dict[str, list[Any]] = {
         "Each arm": [
             tables[0],
@@ -142,15 +141,23 @@ def _of_analysis(result: Analysis, lead: str, tables: list[Block], facts: Facts)
         ],
         "Over time": [chart(result) for chart in over_time],
         "Tests and checks": [
-            Facts({name: lines for name, lines in facts.lines.items() if name != "Read"})
+            Facts(
+                {
+                    name: lines
+                    for name, lines in facts.lines.items()
+                    if name not in ("Assumed", "Read")
+                }
+            )
         ],
-        "How the data was read": list(read),
+        "What was assumed": [own.text for own in result.assumed],
+        "How the data was read": list(facts.lines.get("Read", [])),
     }
+    is_blocked = result.verdict.guardrails_harmed or result.verdict.guardrails_unclear
     return Page(
         f"Test of {shorten(result.metric)}",
         lead,
         sections,
-        "untrusted" if result.verdict.guardrails_harmed else result.verdict.status,
+        "untrusted" if is_blocked else result.verdict.status,
     )
 
 

@@ -25,6 +25,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from bestarm.core.errors import InputError
+from bestarm.core.options import option
 from bestarm.service import dashboard
 from bestarm.service.access import VARIABLES, Tokens
 from bestarm.service.api import Api, Endpoint
@@ -153,7 +154,7 @@ def serve(
         socket.create_server((host, port), family=family).close()
     except OSError as error:
         raise InputError(
-            f"Cannot listen on {host}, port {port}: {error.strerror}. Choose another --port."
+            f"Cannot listen on {host}, port {port}: {error.strerror}. Choose another {option('port')}."
         ) from None
     database = Database(address)
     database.migrate()

@@ -9,6 +9,7 @@ import sqlalchemy as sa
 from sqlalchemy.exc import ArgumentError, SQLAlchemyError
 
 from bestarm.core.errors import InputError, MissingExtra
+from bestarm.core.options import option
 
 UNAVAILABLE = (SQLAlchemyError, sqlite3.Error, OSError)
 _WAIT_SECONDS = 10
@@ -47,7 +48,7 @@ class Database:
                 raise MissingExtra("PostgreSQL", "postgres") from error
         else:
             raise InputError(
-                "--database must be a file's path, sqlite:///FILE or postgresql://USER@HOST/NAME."
+                f"{option('database')} must be a file's path, sqlite:///FILE or postgresql://USER@HOST/NAME."
             )
 
     def _sqlite(self) -> sqlite3.Connection:
@@ -119,7 +120,7 @@ class Database:
                     raw.execute("PRAGMA journal_mode=WAL")
         except UNAVAILABLE as error:
             raise InputError(
-                f"Cannot use the database {self.name}: {cause(error)}. Check --database."
+                f"Cannot use the database {self.name}: {cause(error)}. Check {option('database')}."
             ) from None
         finally:
             self.engine.dispose()

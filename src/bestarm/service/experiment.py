@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from bestarm.analysis.settings import Settings
 from bestarm.core.wording import listing
-from bestarm.reading.vocabulary import control_of
+from bestarm.reading.guessing.control import control_of
 from bestarm.service.models import NewExperiment, Refusal
 
 

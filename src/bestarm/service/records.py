@@ -94,10 +94,13 @@ class Record:
     def analysis(self) -> Analysis:
         tally, experiment = self.tally(), self.experiment
         waiting = tally.visitors[experiment.closed :].sum()
-        note = f"The verdict leaves out the latest {waiting:,.0f} visitors, who may still convert."
-        return decide(
-            Reading(tally, (note,) * bool(waiting)), experiment.settings, self.evidence(tally)
-        )
+        notes = []
+        if waiting:
+            notes.append(
+                f"The verdict leaves out the latest {waiting:,.0f} visitors, who may still convert."
+            )
+        reading = Reading.of_tally(tally, experiment.plan.lower_is_better, *notes)
+        return decide(reading, experiment.settings, self.evidence(tally))
 
     def advance(self, now: float, *, end_period: bool = False) -> None:
         """End the period if it is over, close those whose window has passed, and set new weights."""

@@ -10,14 +10,17 @@ from typing import Any
 import numpy as np
 
 from bestarm.analysis import Analysis
+from bestarm.analysis.values import derive
 from bestarm.core.arrays import Floats, Seed
 from bestarm.core.errors import InputError, check_number, check_whole
+from bestarm.core.options import option
 from bestarm.core.parallel import run_jobs
+from bestarm.core.spec import Spec
 from bestarm.core.tally import Tally
 from bestarm.policies import Policy, Thompson, Uniform
 from bestarm.policies.allocation import check_policy, check_refresh, step_of
-from bestarm.reading import Options, read
-from bestarm.reading.counts import tally_of_pairs
+from bestarm.reading import Reading, read_one
+from bestarm.reading.sources.counts import tally_of_pairs
 from bestarm.simulation.environment import Environment, best_totals
 from bestarm.simulation.job import Job
 from bestarm.simulation.results import PolicyRuns, Simulation
@@ -69,7 +72,9 @@ def simulate(
     """
     environment, tally = _environment(rates)
     if trials is None and tally is None:
-        raise InputError("The length of a run is missing. Give it, as in --trials 1000.")
+        raise InputError(
+            f"The length of a run is missing. Give it, as in {option('trials', 1000)}."
+        )
     trials = check_whole(
         tally.visitors.sum() if tally and trials is None else trials, "trials", 1, MAX_TRIALS
     )
@@ -80,7 +85,9 @@ def simulate(
     named = _named(policies)
     period = 1 if refresh is None and all(map(step_of, named.values())) else check_refresh(refresh)
     if late := [at for at in (*environment.joins.values(), *environment.switch) if at >= trials]:
-        raise InputError(f"A change is set for trial {late[0]:,}, after the last. Raise --trials.")
+        raise InputError(
+            f"A change is set for trial {late[0]:,}, after the last. Raise {option('trials')}."
+        )
     stages, arms = environment.stages(trials), environment.arms
     if any(len(stage.base) not in (1, runs) for stage in stages):
         raise InputError(f"The rates need one row, or a row for each of the {runs:,} runs.")
@@ -120,6 +127,10 @@ def simulate(
     )
 
 
+def outcome_of(reading: Reading) -> Tally:
+    return derive(reading.metrics[0], reading.tally).tally
+
+
 def _environment(rates: Any) -> tuple[Environment, Tally | None]:
     if isinstance(rates, Environment):
         return rates, None
@@ -130,7 +141,7 @@ def _environment(rates: Any) -> tuple[Environment, Tally | None]:
         or hasattr(rates, "columns")
         or tally_of_pairs(rates)
     ):
-        tally = read(rates, Options()).tally
+        tally = outcome_of(read_one(rates, Spec()))
         return Environment.of_tally(tally), tally
     return Environment(rates), None
 

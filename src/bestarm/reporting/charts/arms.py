@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 
 from bestarm.analysis import Analysis, Arm, Change
-from bestarm.analysis.beliefs import Curves, beta_curves, curves_of, sample_curves
+from bestarm.analysis.beliefs import curves_of
+from bestarm.analysis.curves import Curves, beta_curves, sample_curves
 from bestarm.core.arrays import Floats
+from bestarm.core.tally import Tally
 from bestarm.core.wording import chance, level, percent
 from bestarm.reporting.charts import parts
 from bestarm.reporting.charts.parts import Spec, field, figure, layer, measure, rows
@@ -17,9 +19,13 @@ from bestarm.stats.bayes.posterior import Posterior
 _MOST_HEATMAP_ARMS = 50
 
 
-def outcome_axis(is_rate: bool, metric: str | None = None, per: str = "visitor") -> str:
-    kind = "Rate" if is_rate else "Mean per visitor" if per == "visitor" else "Ratio"
-    return f"{kind} ({parts.label(metric, 36)})" if metric else kind
+def outcome_axis(is_rate: bool) -> str:
+    return "Rate" if is_rate else "Mean per visitor"
+
+
+def metric_axis(tally: Tally) -> str:
+    kind = "Ratio" if tally.denominator else f"Mean per {parts.label(tally.noun)}"
+    return f"{'Rate' if tally.in_percent else kind} ({parts.label(tally.columns[0], 36)})"
 
 
 def ridges(
@@ -81,10 +87,7 @@ def posteriors(result: Analysis | Posterior) -> Spec:
     if isinstance(result, Analysis):
         names, best = result.tally.arms, [arm.prob_best for arm in result.arms]
         curves, is_rate = curves_of(result.tally, result.split_moved), result.tally.in_percent
-        title = (
-            outcome_axis(is_rate, result.metric, result.tally.per)
-            + ", for an average period" * result.split_moved
-        )
+        title = metric_axis(result.tally) + ", for an average period" * result.split_moved
         seen = result.tally.arm_visitors > 1
     else:
         names, best, is_rate, title = result.arms, result.prob_best.tolist(), True, "Rate"

@@ -9,8 +9,9 @@ from bestarm.analysis import Analysis
 from bestarm.analysis.rules import new_evidence
 from bestarm.core.arrays import Floats, divide
 from bestarm.core.tally import Tally
+from bestarm.core.wording import plural_of
 from bestarm.reporting.charts import parts
-from bestarm.reporting.charts.arms import outcome_axis
+from bestarm.reporting.charts.arms import metric_axis
 from bestarm.reporting.charts.parts import Spec, field, figure, layer, measure
 from bestarm.simulation import Simulation
 
@@ -18,7 +19,9 @@ from bestarm.simulation import Simulation
 def time_axis(tally: Tally) -> tuple[np.ndarray, Spec]:
     """Place each period at its date if it has one, else at the visitors up to its end."""
     if tally.daily_visitors is None:
-        return tally.visitors.sum(axis=1).cumsum(), measure("time", "Visitors so far", nice=False)
+        return tally.visitors.sum(axis=1).cumsum(), measure(
+            "time", f"{plural_of(tally.noun).capitalize()} so far", nice=False
+        )
     moments = [datetime.fromisoformat(period) for period in tally.periods]
     days = (moments[-1] - moments[0]).days
     axis = {
@@ -72,13 +75,15 @@ def course(result: Analysis) -> Spec:
     domain = np.clip(domain, 0, 1).tolist() if tally.is_rate else domain
     y = measure(
         "value",
-        outcome_axis(tally.in_percent, result.metric, tally.per),
+        metric_axis(tally),
         tally.in_percent,
         domain=domain,
     )
     note = "; the split changed, so these totals may mislead" * result.split_moved
     return figure(
-        "The course over time", f"Over all visitors so far{note}", _lines(result, means, y)
+        "The course over time",
+        f"Over all {plural_of(tally.noun)} so far{note}",
+        _lines(result, means, y),
     )
 
 

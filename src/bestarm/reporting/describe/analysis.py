@@ -2,11 +2,24 @@
 
 import math
 from collections import Counter
+from collections.abc import Sequence
 from typing import Any
 
 from bestarm.analysis import Analyses, Analysis, Arm, Change, OtherMetric, Verdict
 from bestarm.analysis.sentences import mean_texts
-from bestarm.core.wording import chance, level, listing, number, percent, plural, pvalue, rounded
+from bestarm.core.notes import Assumption
+from bestarm.core.options import option
+from bestarm.core.wording import (
+    chance,
+    level,
+    listing,
+    number,
+    percent,
+    plural,
+    plural_of,
+    pvalue,
+    rounded,
+)
 from bestarm.reporting.blocks import Axis, Bar, Block, Facts, Grid
 
 _CHANGE = ("Arm", "Mean", "Lift", "Range", "Adjusted p")
@@ -52,6 +65,8 @@ def segment_blocks(result: Analysis) -> list[Block]:
 def _judgement(metric: OtherMetric, change: Change) -> str:
     if metric.harmed_by(change):
         return "harmed"
+    if metric.unclear_for(change):
+        return "unclear"
     return _direction(change) or "guardrail" * (metric.guardrail and change.pvalue is not None)
 
 
@@ -93,7 +108,8 @@ def _headed(rows: list[list[str]]) -> list[list[str]]:
 def arms_grid(result: Analysis) -> Grid:
     is_rate, means = result.tally.in_percent, mean_texts(result.tally)
     places = len(means[0].removesuffix("%").partition(".")[2])
-    ends = [end for arm in result.arms for end in (*arm.interval, arm.mean) if math.isfinite(end)]
+    seen = [arm for arm in result.arms if arm.visitors] or result.arms
+    ends = [end for arm in seen for end in (*arm.interval, arm.mean) if math.isfinite(end)]
     low, high = min(ends), max(ends)
 
     def write(value: float) -> str:
@@ -110,14 +126,15 @@ def arms_grid(result: Analysis) -> Grid:
             f"{arm.total:,.0f}" if is_rate else number(arm.total),
             f"{arm.visitors:,}",
             mean if arm.visitors else "-",
-            span if math.isfinite(first) else "unknown",
+            span if math.isfinite(first) and arm.visitors else "unknown",
             Bar(*places),
             _lift(arm, result),
             chance(arm.prob_best),
         ]
 
     unit, span = "%" * is_rate, f"{level(result.settings.alpha)} range"
-    kinds = ("Yes", "Visitors", "Rate") if is_rate else ("Total", "Visitors", "Mean")
+    units = plural_of(result.tally.noun).capitalize()
+    kinds = ("Yes", units, "Rate") if is_rate else ("Total", units, "Mean")
     header: list[str | Axis] = ["Arm", *kinds, span, Axis(write(low) + unit, write(high) + unit)]
     rows = [row(arm, mean) for arm, mean in zip(result.arms, means, strict=True)]
     return Grid([*header, "Lift", "Best"], rows, optional=(4, 1) if is_rate else (1, 4))
@@ -138,7 +155,8 @@ def facts(result: Analysis) -> Facts:
         saved, visitors = max(result.variance_saved, 0), result.tally.visitors.sum()
         lines["Saved"] = [
             f"The covariate removed {saved:.0%} of the variance: as good as "
-            f"{rounded(visitors * saved / (1 - saved))} more visitors. The means are adjusted for it."
+            f"{rounded(visitors * saved / (1 - saved))} more {plural_of(result.tally.noun)}. The "
+            "means are adjusted for it."
         ]
     lines["Unusable"] = [metric.error for metric in result.metrics if metric.error]
     lines["Tests"] = ["; ".join(_test(name, test) for name, test in result.tests.items())]
@@ -148,11 +166,19 @@ def facts(result: Analysis) -> Facts:
         lines["Tests"].append("These pool all periods, which the verdict does not.")
     if result.metrics or result.segments:
         lines["Tests"].append("Adjusted p-values are corrected for the number of comparisons.")
-    failed = [f"Failed: {check.text}" for check in result.checks.values() if not check.passed]
-    passed = " ".join(check.text for check in result.checks.values() if check.passed)
+    checks, notes = dict(result.checks), list(result.notes)
+    if "repeated_units" in checks and not checks["repeated_units"].passed:
+        notes.append(checks.pop("repeated_units").text)  # that is usual, and no fault
+    failed = [f"Failed: {check.text}" for check in checks.values() if not check.passed]
+    passed = " ".join(check.text for check in checks.values() if check.passed)
     lines["Checks"] = failed + ([f"Passed: {passed}"] if passed else [])
-    lines["Read"] = list(result.notes)
+    lines["Assumed"] = _assumed(result.assumed)
+    lines["Read"] = notes
     return Facts({heading: texts for heading, texts in lines.items() if texts})
+
+
+def _assumed(assumptions: Sequence[Assumption]) -> list[str]:
+    return [" ".join(own.text for own in assumptions)] if assumptions else []
 
 
 def _test(name: str, test: Any) -> str:
@@ -178,7 +204,7 @@ def analyses(results: Analyses) -> list[Block]:
         leader = next(arm for arm in result.arms if arm.name == result.verdict.leader)
         rows.append([
             key,
-            result.verdict.status + ", harms" * bool(result.verdict.guardrails_harmed),
+            _status(result.verdict),
             leader.name,
             str(len(result.arms)),
             f"{sum(arm.visitors for arm in result.arms):,}",
@@ -189,17 +215,23 @@ def analyses(results: Analyses) -> list[Block]:
     summary = f"{plural(len(results), 'test')} by {results.by}: {counts}."
     if statuses["untrusted"]:
         summary += (
-            " An untrusted test failed a check; see --split if the split was not meant to be even."
+            f" An untrusted test failed a check; see {option('split')} if the split was not meant "
+            "to be even."
         )
-    first = next((result for result in results.values() if isinstance(result, Analysis)), None)
-    read = [note.partition("; ")[2] or note for note in first.notes] if first else []
-    header = [results.by, "Verdict", "Leader", "Arms", "Visitors", "Lift", "Best"]
-    lines = {"Unusable": errors, "Read": read}
+    units = plural_of(results.spec.noun or "visitor").capitalize()
+    header = [results.by, "Verdict", "Leader", "Arms", units, "Lift", "Best"]
+    lines = {"Unusable": errors, "Assumed": _assumed(results.assumed), "Read": list(results.notes)}
     return [
         summary,
         Grid(header, rows, left=(0, 1, 2)),
         Facts({k: x for k, x in lines.items() if x}),
     ]
+
+
+def _status(verdict: Verdict) -> str:
+    if verdict.guardrails_harmed:
+        return f"{verdict.status}, harms"
+    return f"{verdict.status}, unclear" if verdict.guardrails_unclear else verdict.status
 
 
 def _lift(arm: Arm, result: Analysis) -> str:

@@ -2,6 +2,7 @@
 
 import math
 
+from bestarm.core.options import option
 from bestarm.core.wording import listing, number, percent, plural, rounded
 from bestarm.planning import Plan, Power
 from bestarm.planning.plans import LONG_DAYS
@@ -30,13 +31,6 @@ def plan(result: Plan) -> list[Block]:
         ]
         header = ["Lift", "Target", "An arm", "In all", *["Days"] * bool(result.daily), ""]
         blocks.append(Grid(header, rows, left=(len(header) - 1,)))
-    flags = [f"--alpha {2 * result.alpha / result.design.sides:.2g}"] * (
-        result.alpha != 0.025 * result.design.sides
-    )
-    flags += [f"--split {'/'.join(f'{100 * s:.4g}' for s in result.design.shares)}"] * (
-        len(set(result.sizes)) > 1
-    )
-    flags += ["--lower-is-better"] * (result.target < result.baseline)
     method = [
         f"{_METHODS[result.method]} The test is {result.alternative}, at α = {result.alpha:.2g}."
     ]
@@ -49,10 +43,22 @@ def plan(result: Plan) -> list[Block]:
     lines = {
         "Instead": _instead(result),
         "Method": method,
-        "Then": [f"Analyze once, at the end{', with ' + ' '.join(flags) if flags else ''}."],
+        "Then": [_then(result)],
         "Read": list(result.notes),
     }
     return [*blocks, Facts({heading: texts for heading, texts in lines.items() if texts})]
+
+
+def _then(result: Plan) -> str:
+    options, sides = [], result.design.sides
+    if result.alpha != 0.025 * sides:
+        options.append(option("alpha", float(f"{2 * result.alpha / sides:.2g}")))
+    if len(set(result.sizes)) > 1:
+        shares = [f"{100 * share:.4g}" for share in result.design.shares]
+        options.append(option("split", "/".join(shares)))
+    if result.target < result.baseline:
+        options.append(option("lower_is_better", True))
+    return f"Analyze once, at the end{', with ' + ' '.join(options) if options else ''}."
 
 
 def _level(result: Plan, value: float) -> str:
@@ -81,6 +87,12 @@ def _sentences(result: Plan) -> list[str]:
             "alpha": f"With {sizes}, finding {effect} {often} takes an α of {result.alpha:.2g}.",
         }[result.solved]
     ]
+    if result.audience:
+        seen, everyone = result.audience
+        sentences.append(
+            f"New visitors are running out: the past data saw {seen:,} of an audience of about "
+            f"{rounded(everyone)}, so no number of days can be promised."
+        )
     if result.days and result.weeks and result.daily:
         pace = f"At {result.daily:,.0f} visitors a day that is"
         if result.days <= LONG_DAYS:
@@ -113,7 +125,7 @@ def _instead(result: Plan) -> list[str]:
     if not result.typical:
         return []
     sequential = (
-        "An even test that you may check daily (--sequential) typically stops after "
+        f"An even test that you may check daily ({option('sequential', True)}) typically stops after "
         f"{need(result.typical['sequential'])}."
     )
     if len(result.sizes) == 2:

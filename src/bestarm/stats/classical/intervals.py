@@ -46,6 +46,15 @@ def rate_lift(s_i: float, n_i: float, s_j: float, n_j: float, alpha: float) -> E
     )
 
 
+def rate_difference(conversions: Floats, visitors: Floats, alpha: float) -> Estimate:
+    """Estimate rate[0] − rate[1], with Newcombe's interval from the two Wilson intervals."""
+    rates, (low, high) = conversions / visitors, wilson(conversions, visitors, alpha)
+    gap = float(rates[0] - rates[1])
+    below = math.hypot(rates[0] - low[0], high[1] - rates[1])
+    above = math.hypot(high[0] - rates[0], rates[1] - low[1])
+    return Estimate(gap, gap - below, gap + above)
+
+
 def _lowest_ratio(s_i: float, n_i: float, s_j: float, n_j: float, z_squared: float) -> float:
     """Move conversions from arm i to arm j until the chi-square reaches `z_squared`.
 

@@ -30,7 +30,8 @@ def rate_pvalues(conversions: Floats, visitors: Floats) -> Floats:
     (s_i, s_j), (n_i, n_j) = pairs(conversions), pairs(visitors)
     pvalues: Floats = ndtr(-pooled_z(s_i, n_i, s_j, n_j))
     np.fill_diagonal(pvalues, 1)
-    s, misses = conversions.tolist(), (visitors - conversions).tolist()
+    whole = conversions.round()  # some may be credited in part
+    s, misses = whole.tolist(), (visitors - whole).tolist()
     for i, j in zip(*needs_exact(s_i, n_i, s_j, n_j).nonzero(), strict=True):
         if i < j:
             pvalues[j, i], pvalues[i, j] = tails(s[i], s[j], misses[i], misses[j])

@@ -1,0 +1,155 @@
+"""The way from a source to a verdict: open it, read it, decide, and ask if a doubt matters."""
+
+import os
+from dataclasses import replace
+from typing import Any, TypeAlias
+
+from bestarm.analysis.decide import decide
+from bestarm.analysis.results import Analyses, Analysis, Unusable
+from bestarm.analysis.settings import Settings
+from bestarm.core.errors import Choice, InputError
+from bestarm.core.notes import Note
+from bestarm.core.options import option
+from bestarm.core.saving import check_suffix
+from bestarm.core.spec import NONE, Spec, spec_of
+from bestarm.core.wording import listing
+from bestarm.reading import Reading, Readings, Source, open_source, read
+
+Path: TypeAlias = str | os.PathLike[str]
+Results: TypeAlias = dict[str, Analysis | InputError]
+
+
+def analyze(
+    data: Any = None,
+    *,
+    spec: Spec | Path | None = None,
+    save_spec: Path | None = None,
+    **keywords: Any,
+) -> Analysis:
+    """Say which arm won, by how much, and whether to trust that.
+
+    Args:
+        data: A path or a list of them, an open file, a data frame, a `Tally`, a dict of columns,
+            or `{"A": (conversions, visitors), ...}`. By default, the files that the spec names.
+        spec: A `Spec`, or the TOML file of one.
+        save_spec: Where to save this analysis's spec, guesses included.
+        **keywords: Any fields of `Spec`. They take precedence over `spec`.
+
+    Raises:
+        InputError: The data cannot be read. A `Question`, if it can be read in several ways.
+
+    Examples:
+        >>> analyze({"A": (120, 2400), "B": (180, 2380)}).verdict.winner
+        'B'
+    """
+    given = spec_of(spec, keywords)
+    if given.by not in (None, NONE):
+        raise InputError(f"analyze gives one verdict. For one per {given.by}, call analyze_each.")
+    results, _ = _run(data, given, save_spec)
+    (result,) = results.values()
+    if isinstance(result, InputError):
+        raise result
+    return result
+
+
+def analyze_each(
+    data: Any = None,
+    by: str | list[str] | None = None,
+    *,
+    spec: Spec | Path | None = None,
+    save_spec: Path | None = None,
+    **keywords: Any,
+) -> Analyses:
+    """Analyze each test that the columns `by` name. The other arguments are those of `analyze`.
+
+    A test that cannot be analyzed is an `Unusable` under its key, and does not stop the rest.
+    """
+    given = spec_of(spec, {**keywords, "by": by})
+    if given.by is None:
+        raise InputError(f"Name the column of the tests, as in {option('by', 'test')}.")
+    results, readings = _run(data, given, save_spec)
+    tests = {
+        key: Unusable(str(result)) if isinstance(result, InputError) else result
+        for key, result in results.items()
+    }
+    first = next((own for own in readings.tests.values() if isinstance(own, Reading)), None)
+    notes = [note.text for note in first.notes if note.about == "file"] if first else []
+    return Analyses(tests, readings.spec, tuple(notes), first.assumed if first else ())
+
+
+def _run(data: Any, given: Spec, save_spec: Path | None) -> tuple[Results, Readings]:
+    if save_spec is not None:
+        check_suffix(save_spec, ".toml")  # before a long read
+    source = open_source(_data_of(data, given), given)
+    readings = _with_its_files(read(source, given), source, is_from_spec=data is None)
+    results = _decide_each(readings)
+    _ask_if_a_doubt_matters(source, given, readings, results)
+    if save_spec is not None and any(isinstance(own, Analysis) for own in results.values()):
+        readings.spec.save(save_spec)
+    return results, readings
+
+
+def _data_of(data: Any, given: Spec) -> Any:
+    if data is None and given.data is None:
+        raise InputError("There is nothing to analyze. Give a file, or counts: 120/2400 150/2380.")
+    return given.data if data is None else data
+
+
+def _with_its_files(readings: Readings, source: Source, is_from_spec: bool) -> Readings:
+    """Name the files in the spec. Each arm's visitors are not kept: next week's will differ."""
+    spec = replace(readings.spec, data=source.paths)
+    if spec.exposed not in (None, "all"):
+        spec = replace(spec, exposed="ask")
+    tests = dict(readings.tests)
+    if is_from_spec:
+        note = Note(f"Read {listing(source.paths, longest=200)}, which the spec names.")
+        for key, reading in tests.items():
+            if isinstance(reading, Reading):
+                tests[key] = replace(reading, notes=(*reading.notes, note))
+    return replace(readings, tests=tests, spec=spec)
+
+
+def _decide_each(readings: Readings) -> Results:
+    results: Results = {}
+    for key, reading in readings.tests.items():
+        try:
+            if isinstance(reading, InputError):
+                raise reading
+            results[key] = decide(reading, Settings.of(readings.spec, reading), spec=readings.spec)
+        except InputError as error:
+            results[key] = error
+    return results
+
+
+def _ask_if_a_doubt_matters(
+    source: Source, given: Spec, readings: Readings, results: Results
+) -> None:
+    """Try the other answers to each question that had no evidence, and ask if the verdict changes."""
+    for doubt in readings.doubts:
+        for choice in doubt.question.choices[1:]:
+            try:
+                others = _decide_each(_read_again(source, given, readings, choice))
+            except InputError:
+                continue  # the data cannot be read that way
+            if any(_differ(results.get(key), other) for key, other in others.items()):
+                raise doubt.question
+
+
+def _read_again(source: Source, given: Spec, readings: Readings, choice: Choice) -> Readings:
+    if choice.option == "control":  # the figures stay as they are
+        return replace(readings, tests={"": replace(readings.only, control=choice.value)})
+    return read(source, given.updated(**{choice.option: choice.value}))
+
+
+def _differ(first: Analysis | InputError | None, other: Analysis | InputError) -> bool:
+    """A reading that fails its checks is no rival to one that passes them."""
+    if not isinstance(other, Analysis) or other.verdict.status == "untrusted":
+        return False
+    if not isinstance(first, Analysis):
+        return True
+    ours, theirs = first.verdict, other.verdict
+    return (
+        ours.status != theirs.status
+        or ours.recommended != theirs.recommended
+        or set(ours.shortlist) != set(theirs.shortlist)
+    )

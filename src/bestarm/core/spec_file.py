@@ -1,0 +1,55 @@
+"""A spec as a TOML file. Its paths count from its own folder, so it runs from anywhere."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from bestarm.core.errors import InputError
+from bestarm.core.saving import check_suffix, write_atomically
+
+MAX_BYTES = 1 << 20
+
+
+def read(path: str | os.PathLike[str]) -> dict[str, Any]:
+    import tomllib
+
+    try:
+        with Path(path).expanduser().open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+    if len(content) > MAX_BYTES:
+        raise InputError(f"{path} is above 1 MB, the limit of a spec. Give a TOML file.")
+    try:
+        found = tomllib.loads(content.decode("utf-8-sig"))
+    except (ValueError, RecursionError) as error:
+        raise InputError(
+            f'{path} is not TOML in UTF-8 ({error}). Write lines such as arm = "variant".'
+        ) from None
+    settings = {name.replace("-", "_"): value for name, value in found.items()}
+    if "data" in settings:
+        folder = Path(path).expanduser().parent
+        settings["data"] = [folder / Path(name).expanduser() for name in _listed(settings["data"])]
+    return settings
+
+
+def write(path: str | os.PathLike[str], settings: dict[str, Any]) -> None:
+    import tomli_w
+
+    check_suffix(path, ".toml")
+    if "data" in settings:
+        folder = Path(path).expanduser().parent
+        names = [_relative(name, folder) for name in _listed(settings["data"])]
+        settings = settings | {"data": names[0] if len(names) == 1 else names}
+    write_atomically(path, tomli_w.dumps(settings).encode(errors="replace"))
+
+
+def _listed(data: Any) -> list[str]:
+    return [str(name) for name in data] if isinstance(data, list | tuple) else [str(data)]
+
+
+def _relative(name: str, folder: Path) -> str:
+    path = Path(name).expanduser().resolve()
+    if path.drive != folder.resolve().drive:
+        return str(path)
+    return Path(os.path.relpath(path, folder.resolve())).as_posix()

@@ -1,0 +1,158 @@
+"""The text that names a metric: `revenue`, `revenue/orders`, `avg(load_ms):lower`, `spent > 0`."""
+
+import re
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple, TypeAlias
+
+from bestarm.core.errors import Choice, InputError
+from bestarm.core.spec import Names, Spec, names_in
+from bestarm.reading.sources.table import Column, Table
+
+MAX_METRICS = 100
+ABOVE_ZERO, PRESENT = "> 0", "is not null"
+Merge: TypeAlias = Literal["sum", "avg", "max", "once"]
+
+_TEST = re.compile(rf"(.+?)\s*(>\s*0|\b{PRESENT})", re.IGNORECASE)
+_MERGE = re.compile(r"(sum|avg|max)\((.+)\)", re.IGNORECASE)
+_ONCE = re.compile(r"once\((.+),(.+)\)", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Term:
+    """A column as a number on each row.
+
+    Attributes:
+        test: Makes it yes or no: `ABOVE_ZERO` or `PRESENT`.
+        merge: How a unit's rows become one value. "once" sums a value that stands on every line
+            of an order, once for each value of `order`.
+    """
+
+    column: Column
+    test: str | None = None
+    merge: Merge | None = None
+    order: Column | None = None
+
+    def __str__(self) -> str:
+        name = self.column.name
+        if self.order:
+            return f"once({name}, {self.order.name})"
+        if self.merge:
+            return f"{self.merge}({name})"
+        return f"{name} {self.test}" if self.test else name
+
+    @property
+    def name(self) -> str:
+        return str(self) if self.test == ABOVE_ZERO else self.column.name
+
+
+@dataclass(frozen=True)
+class Formula:
+    """A term, or the ratio of two, with which way is "better" and what a "blank" means."""
+
+    top: Term
+    bottom: Term | None = None
+    better: str | None = None
+    blank: str | None = None
+
+    def __str__(self) -> str:
+        text = f"{self.top}/{self.bottom}" if self.bottom else str(self.top)
+        return ":".join(part for part in (text, self.blank, self.better) if part)
+
+    @property
+    def name(self) -> str:
+        return f"{self.top.name}/{self.bottom.name}" if self.bottom else self.top.name
+
+    @property
+    def terms(self) -> tuple[Term, ...]:
+        return (self.top, self.bottom) if self.bottom else (self.top,)
+
+
+class Named(NamedTuple):
+    """A formula, and where it stands in a spec."""
+
+    formula: Formula
+    option: str
+    position: int = 0
+
+    @property
+    def is_primary(self) -> bool:
+        return self.option in ("conversions", "value")
+
+
+def parse(text: str, table: Table, named_by: str) -> Formula:
+    """A column of that exact name comes first, whatever signs the name has."""
+    text = text.strip()
+    if text in table.columns:
+        return Formula(Term(table.columns[text]))
+    rest, _, ending = text.rpartition(":")
+    if rest and ending.lower() in ("lower", "higher") and text.count(":") < 10:
+        return replace(parse(rest, table, named_by), better=ending.lower())
+    if rest and ending.lower() in ("zero", "skip") and text.count(":") < 10:
+        return replace(parse(rest, table, named_by), blank=ending.lower())
+    try:
+        return Formula(_term(text, table, named_by))
+    except InputError:
+        if "/" not in text:
+            raise
+    cuts = [at for at, character in enumerate(text) if character == "/"]
+    cut = next((at for at in cuts if table.get(text[:at].strip())), cuts[0])
+    return Formula(_term(text[:cut], table, named_by), _term(text[cut + 1 :], table, named_by))
+
+
+def _term(text: str, table: Table, named_by: str) -> Term:
+    def column(name: str) -> Column:
+        return table.find(name.strip(), named_by)
+
+    text = text.strip()
+    if text in table.columns:
+        return Term(table.columns[text])
+    if found := _ONCE.fullmatch(text):
+        return Term(column(found[1]), merge="once", order=column(found[2]))
+    if found := _MERGE.fullmatch(text):
+        merge: Merge = found[1].lower()  # type: ignore[assignment]
+        return Term(column(found[2]), merge=merge)
+    if found := _TEST.fullmatch(text):
+        return Term(column(found[1]), test=ABOVE_ZERO if ">" in found[2] else PRESENT)
+    return Term(column(text))
+
+
+def parse_all(given: Names, table: Table, named_by: str) -> list[Formula]:
+    def is_one_formula(text: str) -> bool:
+        try:
+            parse(text, table, named_by)
+        except InputError:
+            return bool(_ONCE.match(text))
+        return True
+
+    texts = names_in(given, is_one_formula)
+    if len(texts) > MAX_METRICS:
+        raise InputError(f"The limit is {MAX_METRICS} metrics. Name fewer.")
+    return [parse(text, table, named_by) for text in texts]
+
+
+def primary_of(table: Table, spec: Spec) -> Named | None:
+    if spec.conversions is not None:
+        return Named(parse(spec.conversions, table, "conversions"), "conversions")
+    if spec.value is not None:
+        return Named(parse(spec.value, table, "value"), "value")
+    return None
+
+
+def formulas_of(table: Table, spec: Spec) -> list[Named]:
+    """List a spec's metrics: the primary one, the further ones, then the guardrails."""
+    primary = primary_of(table, spec)
+    named = [primary] if primary else []
+    for option, given in (("metrics", spec.metrics), ("guardrails", spec.guardrails)):
+        formulas = parse_all(given, table, option)
+        named += [Named(formula, option, at) for at, formula in enumerate(formulas)]
+    return named
+
+
+def rewritten(named: Named, formula: Formula, table: Table, spec: Spec) -> Choice:
+    """Return the choice that puts `formula` in the place of the `named` one."""
+    if named.is_primary:
+        return Choice(named.option, str(formula))
+    formulas = parse_all(getattr(spec, named.option), table, named.option)
+    formulas[named.position] = formula
+    texts = tuple(map(str, formulas))
+    return Choice(named.option, texts[0] if len(texts) == 1 else texts)

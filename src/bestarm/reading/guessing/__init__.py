@@ -1,0 +1,1 @@
+"""Sample → Spec. Each file fills in one part, on evidence, or asks. See `evidence`."""

@@ -1,0 +1,71 @@
+"""Which arm is the control."""
+
+from collections.abc import Collection, Sequence
+from functools import lru_cache
+
+from bestarm.core.errors import Choice
+from bestarm.core.wording import shorten
+from bestarm.reading import vocabulary as v
+from bestarm.reading.guessing.evidence import Candidate, Guesses, Strength
+
+_OFF = ("0", "false", "off", "no", "none")
+_CHANGED = v.TREATED | {"treatment", "variant", "variation", "new", "t"}
+
+
+@lru_cache(maxsize=256)
+def control_of(arms: tuple[str, ...]) -> int:
+    """Find the arm that is named like a control, else the first."""
+    strengths = _strengths(arms)
+    return strengths.index(max(strengths))
+
+
+def guess_control(arms: tuple[str, ...], guesses: Guesses) -> None:
+    """Without guardrails the winner is the same whichever arm is the control, so nobody is asked."""
+    if guesses.spec.control is not None or len(arms) < 2:
+        return
+    candidates = control_candidates(arms)
+    if guesses.spec.guardrails is None:
+        guesses.take(candidates[control_of(arms)])
+    else:
+        question = "The guardrails are judged against the control, and no arm is named as one."
+        guesses.presume(question, candidates)
+
+
+def control_candidates(arms: Sequence[str]) -> list[Candidate]:
+    candidates = []
+    for arm, strength in zip(arms, _strengths(arms), strict=True):
+        reason = "by its name" if strength else "as it comes first"
+        says = f"{shorten(arm)} is the control, {reason}."
+        candidates.append(Candidate(Choice("control", arm), strength, says, "control"))
+    return candidates
+
+
+def denies_the_others(label: str, labels: Collection[str]) -> bool:
+    """Recognise "No e-mail" beside "Short e-mail" and "Long e-mail"."""
+    first, *rest = v.words(label) or ("",)
+    if first not in ("no", "without") or not rest or v.is_conversion(label):
+        return False
+    others = [set(v.words(other)) for other in labels if other != label]
+    return len(others) > 1 and all(other.issuperset(rest) for other in others)
+
+
+def _strengths(arms: Sequence[str]) -> list[Strength]:
+    strengths = [_strength(arm) for arm in arms]
+    if any(strengths):
+        return strengths
+    unchanged = [arm for arm in arms if not v.mentions(arm, _CHANGED)]
+    if len(unchanged) == 1:
+        return [Strength.PATTERN if arm in unchanged else Strength.NONE for arm in arms]
+    if v.words(arms[0])[-1:] == ("a",):
+        strengths[0] = Strength.HINT
+    return strengths
+
+
+def _strength(arm: str) -> Strength:
+    words = v.words(arm)
+    if v.means(arm, v.CONTROL, v.ARM):
+        return Strength.CERTAIN
+    if len(words) <= 3 and v.mentions(arm, v.CONTROL):
+        return Strength.SURE
+    is_absence = 1 < len(words) <= 3 and words[0] in ("no", "without")
+    return Strength.PATTERN if arm.casefold() in _OFF or is_absence else Strength.NONE

@@ -1,0 +1,42 @@
+"""Give each metric of a table its direction."""
+
+from dataclasses import replace
+
+from bestarm.reading.formulas import formulas_of, rewritten
+from bestarm.reading.guessing.evidence import Guesses, strongest
+from bestarm.reading.guessing.leaning import (
+    direction_candidates,
+    leaning_of,
+    settle_primary,
+    stated_direction,
+)
+from bestarm.reading.results import Survey
+from bestarm.reading.sources.table import Table
+
+
+def guess_directions(table: Table, survey: Survey, guesses: Guesses) -> None:
+    """A further metric keeps no direction unless there is evidence for one."""
+    stated = stated_direction(guesses.spec)
+    for named in formulas_of(table, guesses.spec):
+        formula = named.formula
+        if named.is_primary and stated:
+            # Kept with its metric, a direction cannot outlive a change of outcome in a saved spec.
+            choice = rewritten(named, replace(formula, better=stated), table, guesses.spec)
+            guesses.set(
+                **{choice.option: choice.value}, lower_is_better=None, higher_is_better=None
+            )
+            continue
+        if formula.better:
+            continue
+        facts = survey.facts[formula.top.column.name, formula.top.test]
+        leaning = leaning_of(formula.top.column.name, facts.lowest, facts.highest)
+        choices = [
+            rewritten(named, replace(formula, better=better), table, guesses.spec)
+            for better in ("higher", "lower")
+        ]
+        candidates = direction_candidates(formula.name, leaning, *choices)
+        if named.is_primary:
+            settle_primary(formula.name, candidates, guesses)
+        elif len(best := strongest(candidates)) == 1:
+            is_guardrail = named.option == "guardrails"
+            guesses.take(best[0] if is_guardrail else best[0]._replace(says=""))

@@ -1,0 +1,125 @@
+"""What reading finds out, and what it gives back."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from bestarm.core.arrays import Floats
+from bestarm.core.errors import InputError, Question
+from bestarm.core.metrics import Mean, Metric, Rate
+from bestarm.core.notes import Assumption, Note, Subject
+from bestarm.core.spec import Spec
+from bestarm.core.tally import Tally
+
+
+class Purpose(NamedTuple):
+    """What the caller needs of a reading.
+
+    Attributes:
+        needs_arms: False for data from before a test, which may have one arm or none.
+        keeps_values: Whether to bring back each unit's value, for resampling.
+        numbered_arms: The arms' names, if the table has only their numbers.
+    """
+
+    needs_arms: bool = True
+    keeps_values: bool = False
+    numbered_arms: tuple[str, ...] = ()
+
+
+class Doubt(NamedTuple):
+    """A guess that had no evidence. The question's first choice was taken."""
+
+    question: Question
+    about: Subject
+
+
+class Facts(NamedTuple):
+    """What a pass over all rows found in one column."""
+
+    known: int
+    blanks: int
+    lowest: float
+    highest: float
+    is_yes_no: bool
+    is_readable: bool
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What a sample cannot tell. `facts` go by a column's name and its term's test."""
+
+    arms: list[str]
+    units_repeat: bool
+    facts: Mapping[tuple[str, str | None], Facts]
+
+
+@dataclass(frozen=True)
+class Units:
+    """What counting each ID once found."""
+
+    column: str
+    kept: int
+    repeated_rows: int = 0
+    in_several_arms: int = 0
+
+
+class Segmented(NamedTuple):
+    column: str
+    tallies: dict[str, Tally]
+
+
+@dataclass(frozen=True)
+class Reading:
+    """One test, ready to be judged.
+
+    Attributes:
+        metrics: The first decides.
+        covariates: Their positions among the tally's columns.
+        values: Each arm's own values, if they were asked for.
+        control: Its name; None for the arm that is named like one.
+        live: The state of the live experiment that this is an export of.
+    """
+
+    tally: Tally
+    metrics: tuple[Metric, ...]
+    covariates: tuple[int, ...] = ()
+    segments: Segmented | None = None
+    units: Units | None = None
+    values: dict[str, Floats] | None = None
+    control: str | None = None
+    notes: tuple[Note, ...] = ()
+    assumed: tuple[Assumption, ...] = ()
+    live: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def reading_notes(self) -> tuple[str, ...]:
+        """The notes, and the assumptions that shaped the figures, for a job with no verdict."""
+        shaping = [own.text for own in self.assumed if own.about == "data"]
+        return *(note.text for note in self.notes), *shaping
+
+    @classmethod
+    def of_tally(cls, tally: Tally, lower_is_better: bool, *notes: str) -> "Reading":
+        kind = Rate if tally.is_rate else Mean
+        metric = kind(tally.columns[0], lower_is_better=lower_is_better)
+        return cls(tally, (metric,), notes=tuple(map(Note, notes)))
+
+
+@dataclass(frozen=True)
+class Readings:
+    """Each test of a source by its key, which is "" if there is only one.
+
+    Attributes:
+        tests: A test that cannot be read has its error.
+        spec: What was given, with every guess filled in.
+    """
+
+    tests: dict[str, Reading | InputError]
+    spec: Spec
+    doubts: tuple[Doubt, ...] = ()
+
+    @property
+    def only(self) -> Reading:
+        (found,) = self.tests.values()
+        if isinstance(found, InputError):
+            raise found
+        return found

@@ -1,0 +1,60 @@
+"""Which columns a spec has given a part, and which are still free."""
+
+from bestarm.core.errors import InputError
+from bestarm.core.options import option
+from bestarm.core.spec import Spec
+from bestarm.reading.formulas import formulas_of
+from bestarm.reading.sources.table import Column, Table
+
+TOTALS = ("visitors", "misses", "count", "sd", "se", "variance")
+_SINGLE = ("unit", "time", "segment", *TOTALS)
+
+
+def columns_in_use(table: Table, spec: Spec) -> dict[Column, str]:
+    """Map each column that has a part to its option. A column can have only one such part."""
+    named = [(column, name) for name in ("arm", "by") for column in _all(table, spec, name)]
+    for name in _SINGLE:
+        if column := table.find_one(getattr(spec, name), name):
+            named.append((column, name))
+    formulas = formulas_of(table, spec)
+    if formulas and formulas[0].is_primary:
+        primary = formulas[0].formula
+        if primary.top.test is None:
+            named.append((primary.top.column, formulas[0].option))
+
+    in_use: dict[Column, str] = {}
+    for column, name in named:
+        if column in in_use:
+            raise InputError(
+                f"The column {column.name} is given for both {option(in_use[column])} and "
+                f"{option(name)}. Give each its own."
+            )
+        in_use[column] = name
+    # These may share a column. A ratio's parts stay free: one may be the outcome, or the visitors.
+    for own in formulas:
+        if own.formula.bottom is None:
+            in_use.setdefault(own.formula.top.column, own.option)
+    for column in _all(table, spec, "covariate"):
+        in_use.setdefault(column, "covariate")
+    if column := table.find_one(spec.converted_at, "converted_at"):
+        in_use.setdefault(column, "converted_at")
+    return in_use
+
+
+def free_columns(table: Table, spec: Spec) -> list[Column]:
+    in_use = columns_in_use(table, spec)
+    return [c for c in table.columns.values() if c not in in_use and not c.is_row_number]
+
+
+def holds_totals(table: Table, spec: Spec) -> bool:
+    """Say whether each row covers many units."""
+    return any(table.find_one(getattr(spec, name), name) for name in TOTALS[:3])
+
+
+def arm_cells(table: Table, spec: Spec) -> list[tuple[str, ...]]:
+    """Return the arm of each row of the sample."""
+    return list(zip(*(column.cells for column in _all(table, spec, "arm")), strict=True))
+
+
+def _all(table: Table, spec: Spec, name: str) -> tuple[Column, ...]:
+    return table.find_all(getattr(spec, name), name)

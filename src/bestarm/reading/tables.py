@@ -1,0 +1,145 @@
+"""The steps from a table to its tests' tallies."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+import polars as pl
+from narwhals.exceptions import NarwhalsError
+
+from bestarm.core.errors import InputError, Question
+from bestarm.core.notes import Assumption, Note
+from bestarm.core.spec import Spec
+from bestarm.core.wording import plural, shorten
+from bestarm.reading import exported
+from bestarm.reading.guessing.control import guess_control
+from bestarm.reading.guessing.evidence import Guesses
+from bestarm.reading.guessing.running_totals import are_running_totals
+from bestarm.reading.guessing.steps import guess_columns, guess_meanings
+from bestarm.reading.results import Purpose, Reading, Readings
+from bestarm.reading.sources import opening
+from bestarm.reading.sources.table import Table
+from bestarm.reading.units.first_pass import FirstPass, first_pass
+from bestarm.reading.units.layout import Layout
+from bestarm.reading.units.recipes import recipes_of
+from bestarm.reading.units.running_totals import per_period
+from bestarm.reading.units.second_pass import groups_of_units
+from bestarm.reading.units.summary_note import columns_read, kind_of_rows
+from bestarm.reading.units.tallies import Assembler, Groups, each_test
+
+_ENGINE_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException, NarwhalsError, OSError)
+Tests = dict[str, Reading | InputError]
+
+
+def read_table(tables: Sequence[Table], given: Spec, purpose: Purpose) -> Readings:
+    """The whole way from a table to tallies. `tables` are a workbook's sheets, or just one."""
+    guesses = Guesses(given=given, spec=given)
+    table = guess_columns(list(tables), guesses, purpose.needs_arms)
+    first = first_pass(table, Layout.of(table, guesses.spec, purpose))
+    guess_meanings(table, first.survey, guesses)
+    tests = _tests(table, Layout.of(table, guesses.spec, purpose), first)
+    return _with_controls(tests, guesses)
+
+
+def open_tables(data: Any, spec: Spec) -> tuple[Table, ...]:
+    with _as_input_errors():
+        return tuple(opening.open_tables(data, spec.sheet))
+
+
+def read_tables(tables: Sequence[Table], spec: Spec, purpose: Purpose) -> Readings:
+    """Read the fastest way that works: a large file's later rows may not be like its first."""
+    with _as_input_errors():
+        while True:
+            try:
+                if exported.COLUMN in tables[0].columns and spec.by is None:
+                    return _read_export(tables[0], spec, purpose)
+                return read_table(tables, spec, purpose)
+            except _ENGINE_ERRORS:
+                if tables[0].careful is None:
+                    raise
+                tables = [tables[0].careful()]
+
+
+@contextmanager
+def _as_input_errors() -> Iterator[None]:
+    try:
+        yield
+    except _ENGINE_ERRORS as error:
+        cause = shorten(str(error).partition("\n")[0], 200)
+        raise InputError(f"Cannot read the table ({cause}). Export it again.") from None
+    except MemoryError:
+        raise InputError(
+            "The file does not fit in memory. Save it as plain UTF-8 CSV or as Parquet, which "
+            "are read a part at a time."
+        ) from None
+
+
+def _read_export(table: Table, given: Spec, purpose: Purpose) -> Readings:
+    export = exported.Export.of(table)
+    purpose = purpose._replace(numbered_arms=export.arms)
+    readings = read_table([export.table(table)], export.spec(given), purpose)
+    return replace(readings, tests={"": export.restore(readings.only)})
+
+
+def _tests(table: Table, layout: Layout, first: FirstPass) -> Tests:
+    recipes = recipes_of(layout, first)
+    groups, unit_notes = groups_of_units(table, layout, first, recipes)
+    notes = tuple(map(Note, (*table.notes, *first.notes, *recipes.notes, *unit_notes)))
+    assembler = Assembler(layout, first, recipes)
+    columns = columns_read(layout)
+
+    def reading_of(own: Groups) -> Reading:
+        reading = _per_period(assembler.reading(own), layout)
+        rows = f"{plural(own['rows'].sum(), 'row')} {kind_of_rows(layout)}"
+        opening_notes: tuple[Note, ...] = (Note(f"{rows}; {columns}.", "test"),)
+        if "test" in layout.keys:
+            opening_notes = Note(f"{rows}.", "test"), Note(f"{columns[0].upper()}{columns[1:]}.")
+        return replace(reading, notes=(*opening_notes, *notes, *reading.notes))
+
+    tests: Tests = {}
+    for key, own in each_test(groups, first):
+        try:
+            tests[key] = first.errors.get(key) or reading_of(own)
+        except InputError as error:
+            tests[key] = error
+    _ask_once_for_all(tests)
+    return tests
+
+
+def _per_period(reading: Reading, layout: Layout) -> Reading:
+    if layout.per_unit or "period" not in layout.keys:
+        return reading
+    cumulative = layout.spec.cumulative
+    if cumulative is None:
+        names = [column.name for column in (*layout.totals.values(), layout.outcome.column)]
+        cumulative = are_running_totals(reading.tally, names, layout.name_of("period"))
+    if not cumulative:
+        return reading
+    if len(reading.tally.columns) > 1 or reading.segments:
+        raise InputError("Running totals allow one metric and no segments. Analyze each apart.")
+    notes = (*reading.notes, Note("Read the figures as running totals."))
+    return replace(reading, tally=per_period(reading.tally), notes=notes)
+
+
+def _ask_once_for_all(tests: Tests) -> None:
+    """A question that most of the tests raise is about the whole file."""
+    questions = [found for found in tests.values() if isinstance(found, Question)]
+    for name, count in Counter(question.option for question in questions).items():
+        if 2 * count > len(tests):
+            raise next(question for question in questions if question.option == name)
+
+
+def _with_controls(tests: Tests, guesses: Guesses) -> Readings:
+    only = tests.get("")
+    if isinstance(only, Reading):
+        guess_control(only.tally.arms, guesses)
+    elif guesses.spec.control is None:
+        text = "Each test's control is the arm that is named like one, else its first."
+        guesses.assumed.append(Assumption("control", None, text, "control", has_evidence=True))
+    assumed = tuple(guesses.assumed)
+    for key, found in tests.items():
+        if isinstance(found, Reading):
+            tests[key] = replace(found, control=guesses.spec.control, assumed=assumed)
+    return Readings(tests, guesses.spec, tuple(guesses.doubts))

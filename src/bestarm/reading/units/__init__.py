@@ -1,0 +1,1 @@
+"""Table and Spec → a row per unit → Tally, inside the engine that holds the rows."""

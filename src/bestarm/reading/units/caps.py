@@ -1,0 +1,74 @@
+"""Cap extreme values at a percentile of all arms together; an arm's own would hide its effect."""
+
+from typing import Any
+
+import narwhals as nw
+
+from bestarm.core.errors import InputError
+from bestarm.core.options import option
+from bestarm.core.wording import number
+from bestarm.reading.sources.table import Frame, collect
+from bestarm.reading.units.recipes import Recipes
+
+
+def capped(
+    units: Frame, counted: nw.Expr, recipes: Recipes, share: float, by_test: bool
+) -> tuple[Frame, list[str]]:
+    """Return the units with their values capped, and notes. `counted` units set the caps.
+
+    Zeros are left out of the percentile, or a cap would fall below every sale where few buy.
+    """
+    positions = [at for metric in recipes.metrics for at in metric.columns_to_cap]
+    if not positions:
+        raise InputError(
+            f"{option('cap')} is for values such as revenue, and there are only rates and ratios "
+            "here. Drop it."
+        )
+    notes = []
+    for at in positions:
+        value, name = nw.col(f"value{at}"), recipes.columns[at].name
+        limits = _limits(units.filter(counted, value != 0), value, share, by_test)
+        if at > 0:  # with too few values a cap could only hide a guardrail's harm
+            limits = [own for own in limits if own["count"] * (1 - share) >= 1]
+        if not any(own["count"] for own in limits):
+            notes.append(f"Did not cap {name}: too few of its values are not zero.")
+            continue
+        low, high = (_limit_of(limits, end, by_test) for end in ("low", "high"))
+        within = nw.when(value < low).then(low).otherwise(value)
+        units = units.with_columns(
+            nw.when(value > high).then(high).otherwise(within).alias(f"value{at}")
+        )
+        notes.append(
+            f"Capped {name} {_where(limits, by_test)}, the {100 * share:g}% point of its values "
+            "other than zero."
+        )
+    return units, notes
+
+
+def _limits(units: Frame, value: nw.Expr, share: float, by_test: bool) -> list[dict[str, Any]]:
+    """A cap never carries a value across zero, so small sales stay as they are."""
+    figures = {
+        "low": value.quantile(1 - share, "linear"),
+        "high": value.quantile(share, "linear"),
+        "count": value.count(),
+    }
+    found = units.group_by("test").agg(**figures) if by_test else units.select(**figures)
+    return [
+        row | {"low": min(row["low"], 0.0), "high": max(row["high"], 0.0)}
+        for row in collect(found).iter_rows(named=True)
+        if row["count"]
+    ]
+
+
+def _limit_of(limits: list[dict[str, Any]], end: str, by_test: bool) -> nw.Expr:
+    if not by_test:
+        return nw.lit(limits[0][end], nw.Float64)
+    of_test = {own["test"]: own[end] for own in limits}
+    return nw.col("test").replace_strict(of_test, default=None, return_dtype=nw.Float64)
+
+
+def _where(limits: list[dict[str, Any]], by_test: bool) -> str:
+    if by_test:
+        return "in each test"
+    low, high = limits[0]["low"], limits[0]["high"]
+    return f"at {number(low)} and {number(high)}" if low else f"at {number(high)}"

@@ -1,0 +1,142 @@
+"""Turn each row into keys, numbers and fault codes. These are expressions: nothing is read yet."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import narwhals as nw
+import polars as pl
+
+from bestarm.core.errors import Choice
+from bestarm.reading.formulas import ABOVE_ZERO, PRESENT, Term
+from bestarm.reading.sources.table import ORIGIN, ROW, Column, Frame, Table
+from bestarm.reading.units import times, totals
+from bestarm.reading.units.faults import NO_ARM, Cell, Fault, code_of
+from bestarm.reading.units.layout import Layout, Measure
+from bestarm.reading.units.numbers import Numbers, is_present, numbers_of, quick_type
+
+JOINER = " / "  # between the labels of a key that has several columns
+_NO_ID = ["", "NA", "N/A", "NULL", "null", "None", "NaN"]
+
+
+@dataclass(frozen=True)
+class Rows:
+    """A table's rows in the one form that the later steps read.
+
+    Attributes:
+        frame: The layout's keys as they are spelled, and for each measure `value0`, `fault0` and
+            so on. A unit's row may have `unit`, `moment` and `early`; for totals see `totals`.
+        faults: For each measure, what its codes stand for.
+        counts_days: Whether `period` counts the days since 1970.
+    """
+
+    frame: Frame
+    layout: Layout
+    faults: list[list[Fault]]
+    counts_days: bool = False
+    notes: tuple[str, ...] = ()
+
+
+def rows_of(table: Table, layout: Layout) -> Rows:
+    frame = table.typed(_quick_types(table, layout)) if table.typed else table.frame
+    schema = frame.collect_schema()
+    cells = {key: _label(columns) for key, columns in layout.keys.items()}
+    cells |= {place: nw.col(place) for place in (ROW, ORIGIN) if place in schema}
+    if not layout.per_unit:
+        frame, faults, notes = totals.rows_of(table, frame, layout, cells)
+        return Rows(frame, layout, faults, notes=notes)
+
+    counts_days = False
+    if "period" in layout.keys:
+        (time,) = layout.keys["period"]
+        cells["period"], counts_days = times.days_of(table, time, schema[time.key])
+        if "segment" in layout.keys and layout.unit and times.has_clock(time):
+            cells["moment"] = times.seconds_of(table, time, schema[time.key])
+    if layout.unit:
+        cells["unit"] = _unit(layout.unit, schema)
+    faults = []
+    for at, measure in enumerate(layout.measures):
+        cell = Cell(f"value{at}", measure.term.column.name)
+        numbers = _numbers(table, measure, schema, layout)
+        cells[cell.part] = numbers.value
+        cells[f"{cell.part}_blank"] = numbers.is_blank
+        cells[f"{cell.part}_raw"] = nw.col(measure.term.column.key)
+        if measure.term.order:
+            cells[f"order{at}"] = _unit(measure.term.order, schema)
+        faults.append([cell.unreadable(numbers.wanted), cell.too_large()])
+    if layout.spec.conversions:
+        faults[0][1] = _neither_yes_nor_no(layout.outcome)
+    if layout.converted_at:
+        cells["early"] = _is_early(table, layout.converted_at, layout.keys["period"][0], schema)
+
+    frame = frame.select(**cells)
+    frame = frame.with_columns(**{f"fault{at}": code_of(own) for at, own in enumerate(faults)})
+    if layout.converted_at:
+        is_early = nw.col("early").fill_null(False) & (nw.col("value0").fill_null(0) != 0)
+        counted = nw.when(is_early).then(0.0).otherwise(nw.col("value0"))
+        frame = frame.with_columns(value0=counted, early=is_early)
+    return Rows(frame, layout, faults, counts_days)
+
+
+def _label(columns: tuple[Column, ...]) -> nw.Expr:
+    if not columns:
+        return nw.lit(NO_ARM)
+    if len(columns) == 1:
+        return nw.col(columns[0].key)
+    parts = [nw.col(column.key).cast(nw.String).str.strip_chars(" ") for column in columns]
+    return nw.concat_str(parts, separator=JOINER)
+
+
+def _unit(column: Column, schema: Any) -> nw.Expr:
+    if schema[column.key] != nw.String:
+        return nw.col(column.key)
+    unit = nw.col(column.key).str.strip_chars(" ")
+    return nw.when(~unit.is_in(_NO_ID)).then(unit)
+
+
+def _numbers(table: Table, measure: Measure, schema: Any, layout: Layout) -> Numbers:
+    column = measure.term.column
+    dtype, never = schema[column.key], nw.lit(False)
+    if measure.category is not None:
+        label = nw.col(column.key).cast(nw.String).str.strip_chars(" ")
+        return Numbers((label == measure.category).fill_null(False).cast(nw.Float64), never)
+    if measure.term.test == PRESENT:
+        return Numbers(is_present(column, dtype).cast(nw.Float64), never)
+    numbers = numbers_of(table, column, dtype, "value", layout.spec.decimal)
+    if measure.term.test == ABOVE_ZERO:
+        is_above = (numbers.value > 0).cast(nw.Float64)
+        return Numbers(nw.when(numbers.is_blank).then(0.0).otherwise(is_above), never)
+    return numbers
+
+
+def _neither_yes_nor_no(outcome: Term) -> Fault:
+    cell = Cell("value0", outcome.column.name)
+    return cell.which(
+        (cell.number != 0) & (cell.number != 1),
+        "is neither 0 nor 1. Correct it, or say what the column holds.",
+        Choice("conversions", str(Term(outcome.column, ABOVE_ZERO)), "any amount is a conversion"),
+        Choice("value", cell.name, "compare the amounts"),
+        Choice("visitors", "COL", "the rows are totals", is_example=True),
+    )
+
+
+def _is_early(table: Table, conversion: Column, exposure: Column, schema: Any) -> nw.Expr:
+    """Mark the rows that converted before their exposure; by days, if either has no clock."""
+    exposed = times.seconds_of(table, exposure, schema[exposure.key])
+    converted = times.seconds_of(table, conversion, schema[conversion.key])
+    if times.has_clock(exposure) and times.has_clock(conversion):
+        return converted < exposed
+    return (converted / times.DAY).floor() < (exposed / times.DAY).floor()
+
+
+def _quick_types(table: Table, layout: Layout) -> dict[str, Any]:
+    """Let the file's scanner parse the columns whose first rows are plain."""
+    types: dict[str, Any] = {}
+    unit = layout.unit
+    if unit and all(re.fullmatch(r"0|[1-9]\d{0,17}", cell) for cell in unit.labels):
+        types[unit.key] = pl.Int64
+    if layout.per_unit and layout.spec.decimal != "comma":
+        for measure in layout.measures:
+            if measure.category is None and measure.term.test != PRESENT:
+                types[measure.term.column.key] = quick_type(table, measure.term.column)
+    return types
