@@ -25,7 +25,7 @@ def decide(
     design = assess(reading, settings)
     values = primary_values(reading, design)
     comparison = Comparison(values.tally, design, settings, evidence)
-    ranking = rank_arms(values.tally, settings.lower_is_better, design.split_moved)
+    ranking = rank_arms(comparison.scale, settings.lower_is_better, design.split_moved)
     metrics = other_metrics(further, reading.tally, design, settings)
     segments, segment_checks = compare_segments(reading, comparison)
     next_split = next_split_of(comparison)

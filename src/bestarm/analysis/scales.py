@@ -44,7 +44,12 @@ class Scale(ABC):
 
     def __init__(self, tally: Tally) -> None:
         self.tally = tally
-        self.visitors, self.total, self.squares = tally.pooled.moments.at(0)
+        pooled = tally.pooled
+        self.visitors, self.total, self.squares = (
+            pooled.visitors[0],
+            pooled.total[0],
+            pooled.squares[0],
+        )
 
     @abstractmethod
     def pvalues(self, by_period: bool) -> Floats:

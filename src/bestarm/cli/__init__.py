@@ -4,9 +4,8 @@ import gc
 import io
 import os
 import sys
-from typing import Annotated
 
-import typer
+import click
 
 from bestarm import __version__
 from bestarm.cli.analyze import analyze
@@ -19,33 +18,13 @@ from bestarm.core.errors import InputError
 from bestarm.core.options import spelled_by
 from bestarm.core.wording import printable
 
-app = typer.Typer(
-    add_completion=False,
-    no_args_is_help=True,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
+
+@click.group(
+    commands=[analyze, test, plan, simulate, serve],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-app.command()(analyze)
-# A list of numbers may begin with a minus sign, which would otherwise read as a flag.
-app.command(no_args_is_help=True, context_settings={"ignore_unknown_options": True})(test)
-app.command(no_args_is_help=True)(plan)
-app.command(no_args_is_help=True)(simulate)
-app.command()(serve)
-
-
-def _show_version(wanted: bool) -> None:
-    if wanted:
-        print(f"bestarm {__version__}")
-        raise typer.Exit
-
-
-@app.callback()
-def _program(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
-    ] = False,
-) -> None:
+@click.version_option(__version__, message="bestarm %(version)s", help="Show the version.")
+def app() -> None:
     """Plan, run and decide online experiments."""
 
 

@@ -1,14 +1,14 @@
 """bestarm analyze"""
 
 import sys
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
-import typer
+import click
 
 from bestarm.cli import common
 from bestarm.cli.asking import with_answers
-from bestarm.cli.common import option
-from bestarm.cli.flags import spec_flags
+from bestarm.cli.common import flag
+from bestarm.cli.flags import spec_flags, those_set
 from bestarm.core.spec import NONE, spec_of
 from bestarm.core.wording import printable
 
@@ -16,37 +16,34 @@ if TYPE_CHECKING:
     from bestarm.core.result import Result
 
 
+@click.command()
+@click.argument("data", nargs=-1, metavar="[FILE... | COUNTS...]")
+@flag("--spec", "FILE.toml", "Run a saved analysis. Flags take precedence.")
+@flag("--save-spec", "FILE.toml", "Save this analysis, guesses included.")
+@common.report
+@common.as_json
 @spec_flags("reading", "metrics", "verdict")
 def analyze(
-    data: Annotated[
-        list[str] | None,
-        typer.Argument(
-            metavar="FILE... | COUNTS...",
-            help="CSV, TSV, xlsx, Parquet or JSON Lines; a folder or glob of them; - for standard "
-            "input; or counts such as 120/2400 New=150/2380.",
-        ),
-    ] = None,
-    spec: Annotated[
-        str | None, option("Run a saved analysis. Flags take precedence.", "FILE.toml")
-    ] = None,
-    save_spec: Annotated[
-        str | None, option("Save this analysis, guesses included.", "FILE.toml")
-    ] = None,
-    report: common.Report = None,
-    as_json: common.Json = False,
-    **given: Any,
+    data: tuple[str, ...],
+    spec: str | None,
+    save_spec: str | None,
+    report: str | None,
+    as_json: bool,
+    **flags: Any,
 ) -> None:
     """Say which arm won, by how much, and whether to trust that.
 
-    What the data show is found without flags. Where they leave a doubt, it asks.
+    Give CSV, TSV, xlsx, Parquet or JSON Lines; a folder or glob of them; - for standard input; or
+    counts such as 120/2400 New=150/2380. What the data show is found without flags. Where they
+    leave a doubt, it asks.
     """
     from bestarm import analysis
 
-    saved = spec_of(spec, {})
+    saved, given = spec_of(spec, {}), those_set(flags)
     saved.updated(**given)  # a wrong flag is refused before a long read
     if not data and saved.data is None and sys.stdin and not sys.stdin.isatty():
-        data = ["-"]
-    source = common.source_of(data) if data else None
+        data = ("-",)
+    source = common.source_of(list(data)) if data else None
 
     def work(**keywords: Any) -> "Result":
         whole = saved.updated(**keywords)

@@ -6,9 +6,9 @@ import re
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
-import typer
+import click
 
 from bestarm.core.errors import InputError
 from bestarm.core.saving import check_suffix
@@ -17,22 +17,30 @@ from bestarm.core.wording import printable
 if TYPE_CHECKING:
     from bestarm.core.result import Result
 
+Decorator: TypeAlias = Callable[[Callable[..., None]], Callable[..., None]]
 
-def option(text: str, metavar: str | None = None, *names: str) -> Any:
-    parser = _count if metavar == "N" else None
-    return typer.Option(*names, help=text, metavar=metavar, show_default=False, parser=parser)
+
+def flag(names: str, form: str, help: str, **more: Any) -> Decorator:
+    """Declare a flag that takes a value. One whose `form` is N takes a whole number."""
+    if form == "N":
+        more.setdefault("type", _count)
+    return click.option(*names.split(), metavar=form, help=help, **more)
+
+
+def switch(names: str, help: str) -> Decorator:
+    return click.option(*names.split(), is_flag=True, help=help)
 
 
 def _count(given: Any) -> int:
     if not re.fullmatch(r"[0-9]{1,18}|[0-9]{1,3}([,_][0-9]{3}){1,5}", str(given)):
-        raise typer.BadParameter(f"{given!r} is not a whole number, such as 5000 or 5,000.")
+        raise ValueError(f"{given!r} is not a whole number, such as 5000 or 5,000.")
     return int(re.sub("[,_]", "", str(given)))
 
 
-def ending_in(*suffixes: str) -> Callable[[str | None], str | None]:
+def ending_in(*suffixes: str) -> Callable[[Any, Any, str | None], str | None]:
     """Check a file's name before the work that it is to hold."""
 
-    def check(path: str | None) -> str | None:
+    def check(_context: Any, _flag: Any, path: str | None) -> str | None:
         if path is not None:
             check_suffix(path, *suffixes)
         return path
@@ -40,22 +48,12 @@ def ending_in(*suffixes: str) -> Callable[[str | None], str | None]:
     return check
 
 
-Json = Annotated[bool, option("Print one JSON document instead of text.", None, "--json")]
-Alpha = Annotated[
-    str | None, option("The accepted risk of a wrong winner. Default: 0.05.", "LEVEL")
-]
-Rng = Annotated[
-    int, option("The seed of the random numbers. Default: 0.", "SEED", "--rng", "--seed")
-]
-Workers = Annotated[int | None, option("How many threads to use. Default: one per core.", "N")]
-Report = Annotated[
-    str | None,
-    typer.Option(
-        help="Also write a page to forward.",
-        metavar="FILE.html",
-        callback=ending_in(".html", ".htm"),
-    ),
-]
+as_json = switch("--json as_json", "Print one JSON document instead of text.")
+rng = flag("--rng --seed rng", "SEED", "The seed of the random numbers. Default: 0.", default=0)
+workers = flag("--workers", "N", "How many threads to use. Default: one per core.")
+report = flag(
+    "--report", "FILE.html", "Also write a page to forward.", callback=ending_in(".html", ".htm")
+)
 
 
 def source_of(data: list[str]) -> Any:

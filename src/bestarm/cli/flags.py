@@ -1,12 +1,10 @@
 """The fields of `Spec` as flags, and how the command spells an option in a message."""
 
-import inspect
 import shlex
 from collections.abc import Callable
-from functools import wraps
-from typing import Annotated, Any, TypeAlias
+from typing import Any, TypeAlias
 
-import typer
+import click
 
 from bestarm.core.spec import Declaration, declarations
 
@@ -35,36 +33,31 @@ def as_flag(name: str, value: object) -> str:
 
 
 def spec_flags(*wanted: str) -> Callable[[Command], Command]:
-    """Give a command the flags of these topics or names. Those that are set arrive as `**given`."""
-    added = {
-        name: declaration
-        for name, declaration in declarations().items()
-        if declaration.topic in wanted or name in wanted
-    }
+    """Give a command the flags of these topics or names."""
 
     def decorate(command: Command) -> Command:
-        @wraps(command)
-        def run(**flags: Any) -> None:
-            command(
-                **{k: value for k, value in flags.items() if k not in added or value is not None}
-            )
-
-        signature = inspect.signature(command)
-        *own, _ = signature.parameters.values()
-        parameters = [*own, *(_parameter(name, declaration) for name, declaration in added.items())]
-        run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-        run.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
-        return run
+        for name, declaration in reversed(declarations().items()):
+            if declaration.topic in wanted or name in wanted:
+                command = _flag(name, declaration)(command)
+        return command
 
     return decorate
 
 
-def _parameter(name: str, declaration: Declaration) -> inspect.Parameter:
-    names = list(dict.fromkeys([flag_of(name), "--" + name.replace("_", "-")]))
+def those_set(flags: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in flags.items() if value is not None and value != ()}
+
+
+def _flag(name: str, declaration: Declaration) -> Callable[[Command], Command]:
+    spellings = list(dict.fromkeys([flag_of(name), "--" + name.replace("_", "-")]))
     if name in _WITH_AN_OPPOSITE:
-        names = [f"{flag_of(name)}/{as_flag(name, False)}"]
-    kind: Any = list[str] if declaration.repeatable else str if declaration.form else bool
-    flag = typer.Option(*names, help=declaration.help, metavar=declaration.form, show_default=False)
-    return inspect.Parameter(
-        name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind | None, flag]
+        spellings = [f"{flag_of(name)}/{as_flag(name, False)}"]
+    if declaration.form is None:
+        return click.option(*spellings, name, is_flag=True, default=None, help=declaration.help)
+    return click.option(
+        *spellings,
+        name,
+        metavar=declaration.form,
+        multiple=declaration.repeatable,
+        help=declaration.help,
     )

@@ -1,41 +1,46 @@
 """bestarm serve"""
 
 import re
-from typing import Annotated
 
-import typer
+import click
 
-from bestarm.cli.common import option
+from bestarm.cli.common import flag, switch
 from bestarm.core.errors import InputError, MissingExtra, check_whole
 
 
+@click.command()
+@flag("--port", "N", "Default: 8000.", default=8000)
+@flag(
+    "--host",
+    "ADDRESS",
+    "The address to listen on. Default: this machine only.",
+    default="127.0.0.1",
+)
+@flag(
+    "--database",
+    "URL",
+    "A SQLite file, or postgresql://USER@HOST/NAME.",
+    default="bestarm.db",
+    show_default=True,
+    envvar="BESTARM_DATABASE",
+    show_envvar=True,
+)
+@flag("--workers", "N", "How many processes to run. Default: 1.", default=1)
+@flag(
+    "--allow-origin",
+    "ORIGIN",
+    "A site whose pages may call the service. Repeat it for more.",
+    multiple=True,
+)
+@switch("--json as_json", "Print the service's address as JSON.")
 def serve(
-    port: Annotated[int, option("Default: 8000.", "N")] = 8000,
-    host: Annotated[
-        str, option("The address to listen on. Default: this machine only.", "ADDRESS")
-    ] = "127.0.0.1",
-    database: Annotated[
-        str,
-        typer.Option(
-            metavar="URL",
-            envvar="BESTARM_DATABASE",
-            help="A SQLite file, or postgresql://USER@HOST/NAME.",
-        ),
-    ] = "bestarm.db",
-    workers: Annotated[int, option("How many processes to run. Default: 1.", "N")] = 1,
-    allow_origin: Annotated[
-        list[str] | None,
-        option("A site whose pages may call the service. Repeat it for more.", "ORIGIN"),
-    ] = None,
-    as_json: Annotated[
-        bool, option("Print the service's address as JSON.", None, "--json")
-    ] = False,
+    port: int, host: str, database: str, workers: int, allow_origin: tuple[str, ...], as_json: bool
 ) -> None:
     """Run experiments on live traffic.
 
     Tokens come from BESTARM_ADMIN_TOKEN and BESTARM_CLIENT_TOKEN, or are made at the first start.
     """
-    origins = [origin.rstrip("/").lower() for origin in allow_origin or []]
+    origins = [origin.rstrip("/").lower() for origin in allow_origin]
     if wrong := [origin for origin in origins if not re.fullmatch(r"\*|https?://[^/\s*]+", origin)]:
         raise InputError(
             f"--allow-origin is {wrong[0]!r}. Give a scheme and a host, such as https://example.com."

@@ -2,14 +2,14 @@
 
 import sys
 from dataclasses import replace
-from typing import Annotated, Any
+from typing import Any
 
-import typer
+import click
 
 from bestarm.cli import common
 from bestarm.cli.asking import with_answers
-from bestarm.cli.common import option
-from bestarm.cli.flags import spec_flags
+from bestarm.cli.common import flag
+from bestarm.cli.flags import spec_flags, those_set
 from bestarm.core.errors import InputError, as_fraction, check_choice, check_number
 from bestarm.core.spec import Spec
 from bestarm.core.wording import printable
@@ -17,78 +17,78 @@ from bestarm.core.wording import printable
 _POLICIES = ("even", "thompson", "greedy", "ucb", "earn", "decide")
 
 
-@spec_flags("reading")
+@click.command(no_args_is_help=True)
+@click.argument("data", nargs=-1, required=True, metavar="RATES... | FILE")
+@flag(
+    "--policy",
+    "NAME",
+    f"A policy to play: {', '.join(_POLICIES)}; greedy:0.2 sets epsilon. Repeat the flag or use "
+    "commas. Default: even,thompson,earn,decide.",
+    multiple=True,
+)
+@flag("--trials", "N", "The length of a run. Default: your own test's.")
+@flag("--runs", "N", "How many runs to average. Default: 200.", default=200)
+@flag(
+    "--refresh",
+    "N|growing",
+    "Trials between changes of weights. Default: 1, or growing with earn or decide.",
+)
+@flag("--half-life", "N", "Forget: old data halves in weight every N trials.")
+@flag("--drift-to", "3%,2%", "Rates that the arms reach by the end.")
+@flag("--switch", "500:3%,2%", "New rates from a trial on.", multiple=True)
+@flag("--join", "ARM:500", "An arm that is there only from a trial on.", multiple=True)
+@flag("--cost", "X", "The cost of one trial.", default=0.0)
+@flag(
+    "--animate",
+    "FILE.gif|FILE.html",
+    "Also draw one run of the last policy, as a GIF or as a page with a slider.",
+    callback=common.ending_in(".gif", ".html", ".htm"),
+)
+@common.rng
+@common.workers
+@common.report
+@common.as_json
+@spec_flags("reading", "alpha")
 def simulate(
-    data: Annotated[
-        list[str],
-        typer.Argument(
-            metavar="RATES... | FILE",
-            help="Each arm's true rate, such as 2% New=3%; or a test of your own, as a file or as counts.",
-        ),
-    ],
-    policy: Annotated[
-        list[str] | None,
-        option(
-            f"A policy to play: {', '.join(_POLICIES)}; greedy:0.2 sets epsilon. Repeat the flag "
-            "or use commas. Default: even,thompson,earn,decide.",
-            "NAME",
-        ),
-    ] = None,
-    trials: Annotated[
-        int | None, option("The length of a run. Default: your own test's.", "N")
-    ] = None,
-    runs: Annotated[int, option("How many runs to average. Default: 200.", "N")] = 200,
-    refresh: Annotated[
-        str | None,
-        option(
-            "Trials between changes of weights. Default: 1, or growing with earn or decide.",
-            "N|growing",
-        ),
-    ] = None,
-    half_life: Annotated[
-        float | None, option("Forget: old data halves in weight every N trials.", "N")
-    ] = None,
-    drift_to: Annotated[
-        str | None, option("Rates that the arms reach by the end.", "3%,2%")
-    ] = None,
-    switch: Annotated[list[str] | None, option("New rates from a trial on.", "500:3%,2%")] = None,
-    join: Annotated[
-        list[str] | None, option("An arm that is there only from a trial on.", "ARM:500")
-    ] = None,
-    cost: Annotated[float, option("The cost of one trial.", "X")] = 0.0,
-    alpha: common.Alpha = None,
-    rng: common.Rng = 0,
-    workers: common.Workers = None,
-    report: common.Report = None,
-    animate: Annotated[
-        str | None,
-        typer.Option(
-            help="Also draw one run of the last policy, as a GIF or as a page with a slider.",
-            metavar="FILE.gif|FILE.html",
-            callback=common.ending_in(".gif", ".html", ".htm"),
-        ),
-    ] = None,
-    as_json: common.Json = False,
+    data: tuple[str, ...],
+    policy: tuple[str, ...],
+    trials: int | None,
+    runs: int,
+    refresh: str | None,
+    half_life: float | None,
+    drift_to: str | None,
+    switch: tuple[str, ...],
+    join: tuple[str, ...],
+    cost: float,
+    animate: str | None,
+    rng: int,
+    workers: int | None,
+    report: str | None,
+    as_json: bool,
+    alpha: str | None,
     **reading: Any,
 ) -> None:
-    """Say what each bandit policy would earn, over many runs."""
+    """Say what each bandit policy would earn, over many runs.
+
+    Give each arm's true rate, such as 2% New=3%; or a test of your own, as a file or as counts.
+    """
     from bestarm import simulation
     from bestarm.reading import read_one
 
     changes: dict[str, Any] = {
         "drift_to": None if drift_to is None else _rates(drift_to),
-        "switch": {
-            _whole(at): _rates(new) for at, _, new in (x.partition(":") for x in switch or [])
-        },
-        "joins": {name: _whole(at) for name, _, at in (x.rpartition(":") for x in join or [])},
+        "switch": {_whole(at): _rates(new) for at, _, new in (x.partition(":") for x in switch)},
+        "joins": {name: _whole(at) for name, _, at in (x.rpartition(":") for x in join)},
     }
     source: Any
     notes: tuple[str, ...] = ()
-    if (rates := _typed_rates(data)) is not None:
+    if (rates := _typed_rates(list(data))) is not None:
         source = simulation.Environment(rates, **changes)
     else:
-        opened = common.source_of(data)
-        found = with_answers(lambda **keywords: read_one(opened, Spec(**keywords)), reading)
+        opened = common.source_of(list(data))
+        found = with_answers(
+            lambda **keywords: read_one(opened, Spec(**keywords)), those_set(reading)
+        )
         source, notes = simulation.outcome_of(found), found.reading_notes
         if any(changes.values()):
             trials = int(source.visitors.sum()) if trials is None else trials

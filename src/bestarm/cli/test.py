@@ -1,17 +1,22 @@
 """bestarm test"""
 
-from typing import Annotated, Any
+from typing import Any
 
-import typer
+import click
 
 from bestarm.cli import common
 from bestarm.cli.asking import with_answers
-from bestarm.cli.common import option
-from bestarm.cli.flags import spec_flags
+from bestarm.cli.common import flag, switch
+from bestarm.cli.flags import spec_flags, those_set
 from bestarm.core.errors import InputError, as_fraction, check_choice
 from bestarm.core.spec import Spec
 
-_TESTS = ("chi-square", "fisher", "permutation", "bootstrap")
+_FUNCTIONS = {
+    "chi-square": "chi_square",
+    "fisher": "fisher_exact",
+    "permutation": "permutation_test",
+    "bootstrap": "bootstrap",
+}
 _APPLIES = {
     "alternative": ("fisher", "permutation"),
     "correction": ("chi-square",),
@@ -22,83 +27,63 @@ _APPLIES = {
 }
 
 
+# A list of numbers may begin with a minus sign, which would otherwise read as a flag.
+@click.command(no_args_is_help=True, context_settings={"ignore_unknown_options": True})
+@click.argument("name", metavar="|".join(_FUNCTIONS))
+@click.argument("data", nargs=-1, required=True, metavar="FILE | NUMBERS...")
+@flag("--alternative", "two-sided|less|greater", "The side to test.")
+@flag("--n-resamples --resamples n_resamples", "N", "How many resamples or random tables.")
+@flag(
+    "--method",
+    "NAME",
+    "fisher: exact or simulated. chi-square: asymptotic. bootstrap: bca or percentile.",
+)
+@switch("--correction", "Use Yates' correction.")
+@flag("--expected", "1,2,1", "The shares that one row should fit.")
+@flag("--statistic", "mean|median", "What to compare. Default: mean.")
+@switch("--paired", "The two groups are pairs, in order.")
+@flag("--alpha", "LEVEL", "The level of tests and intervals. Default: 0.05.", default="0.05")
+@common.rng
+@common.workers
+@common.as_json
 @spec_flags("reading")
-def test(
-    name: Annotated[str, typer.Argument(metavar="|".join(_TESTS))],
-    data: Annotated[
-        list[str],
-        typer.Argument(
-            metavar="FILE | NUMBERS...",
-            help="A file; counts such as 14/1000 8/1000; or a list for each row or group, such as "
-            "14,8,12 986,992,988 or Old=3,5,0 New=4,0,1.",
-        ),
-    ],
-    alternative: Annotated[
-        str | None, option("The side to test.", "two-sided|less|greater")
-    ] = None,
-    n_resamples: Annotated[
-        int | None,
-        option("How many resamples or random tables.", "N", "--n-resamples", "--resamples"),
-    ] = None,
-    method: Annotated[
-        str | None,
-        option(
-            "fisher: exact or simulated. chi-square: asymptotic. bootstrap: bca or percentile.",
-            "NAME",
-        ),
-    ] = None,
-    correction: Annotated[bool, option("Use Yates' correction.", None, "--correction")] = False,
-    expected: Annotated[str | None, option("The shares that one row should fit.", "1,2,1")] = None,
-    statistic: Annotated[
-        str | None, option("What to compare. Default: mean.", "mean|median")
-    ] = None,
-    paired: Annotated[
-        bool, option("The two groups are pairs, in order.", None, "--paired")
-    ] = False,
-    alpha: Annotated[
-        str, option("The level of tests and intervals. Default: 0.05.", "LEVEL")
-    ] = "0.05",
-    rng: common.Rng = 0,
-    workers: common.Workers = None,
-    as_json: common.Json = False,
-    **reading: Any,
-) -> None:
-    """Run one statistical test, and say what its result means."""
-    flags = dict(locals())
+def test(name: str, data: tuple[str, ...], alpha: str, as_json: bool, **flags: Any) -> None:
+    """Run one statistical test, and say what its result means.
+
+    Give a file; counts such as 14/1000 8/1000; or a list for each row or group, such as
+    14,8,12 986,992,988 or Old=3,5,0 New=4,0,1.
+    """
     from bestarm import stats
     from bestarm.reporting.describe.stats import Explained
 
-    name = check_choice(name, "The test", _TESTS)
-    keywords = {flag: flags[flag] for flag in _APPLIES if flags[flag]}
-    if misplaced := [flag for flag in keywords if name not in _APPLIES[flag]]:
-        raise InputError(f"--{misplaced[0]} does not apply to the {name} test. Drop it.")
-    keywords |= {"rng": rng, "workers": workers} | (
-        {} if n_resamples is None else {"n_resamples": n_resamples}
-    )
-    if expected:
-        keywords["expected"] = common.typed_list(expected)
+    name = check_choice(name, "The test", tuple(_FUNCTIONS))
+    keywords = those_set({own: flags.pop(own) for own in ("rng", "workers", "n_resamples")})
+    for own, tests in _APPLIES.items():
+        if value := flags.pop(own):
+            if name not in tests:
+                raise InputError(f"--{own} does not apply to the {name} test. Drop it.")
+            keywords[own] = common.typed_list(value) if own == "expected" else value
     level = as_fraction(alpha, "--alpha")
     if name in ("fisher", "bootstrap"):
         keywords["confidence_level"] = 1 - level
 
-    given: Any = common.typed_lists(data)
+    given: Any = common.typed_lists(list(data))
     notes: tuple[str, ...] = ()
     if given is None:
-        from bestarm.reading import single_tests
+        given, notes = _read(name, list(data), those_set(flags), "paired" in keywords)
+    result = getattr(stats, _FUNCTIONS[name])(given, **keywords)
+    common.show(Explained(result, level, notes), as_json)
 
-        source = common.source_of(data)
 
-        def read(**keywords: Any) -> tuple[Any, tuple[str, ...]]:
-            if name in _TESTS[:2]:
-                return single_tests.read_counts(source, Spec(**keywords))
-            return single_tests.read_groups(source, Spec(**keywords), paired)
+def _read(name: str, data: list[str], flags: dict[str, Any], paired: bool) -> tuple[Any, Any]:
+    """Return the counts or the groups that the test takes, and notes."""
+    from bestarm.reading import single_tests
 
-        given, notes = with_answers(read, reading)
-    run: Any = dict(
-        zip(
-            _TESTS,
-            (stats.chi_square, stats.fisher_exact, stats.permutation_test, stats.bootstrap),
-            strict=True,
-        )
-    )
-    common.show(Explained(run[name](given, **keywords), level, notes), as_json)
+    source = common.source_of(data)
+
+    def read(**keywords: Any) -> tuple[Any, Any]:
+        if name in ("chi-square", "fisher"):
+            return single_tests.read_counts(source, Spec(**keywords))
+        return single_tests.read_groups(source, Spec(**keywords), paired)
+
+    return with_answers(read, flags)

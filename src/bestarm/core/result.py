@@ -10,6 +10,7 @@ import numpy as np
 
 # Field metadata: keep the field on the object and out of `to_dict()`.
 UNLISTED = {"listed": False}
+_PLAIN_ALREADY = {str, int, bool, type(None)}
 
 
 class Result:
@@ -36,9 +37,13 @@ class Result:
 
 
 def plain(value: Any) -> Any:
+    if type(value) in _PLAIN_ALREADY:
+        return value
     if isinstance(value, float):
         return float(value) if math.isfinite(value) else None
-    if value is None or isinstance(value, (str, int)):
+    if names := _listed(type(value)):
+        return {name: plain(getattr(value, name)) for name in names}
+    if isinstance(value, (str, int)):
         return value
     if isinstance(value, (list, tuple)):
         if hasattr(value, "_asdict"):
@@ -48,12 +53,11 @@ def plain(value: Any) -> Any:
         return value.tolist() if np.isfinite(value).all() else plain(value.tolist())
     if isinstance(value, Mapping):
         return {str(key): plain(item) for key, item in value.items()}
-    if is_dataclass(value):
-        kind: type = type(value)
-        return {name: plain(getattr(value, name)) for name in _listed(kind)}
     return str(value)
 
 
 @cache
 def _listed(kind: type) -> list[str]:
+    if not is_dataclass(kind):
+        return []
     return [field.name for field in fields(kind) if field.metadata.get("listed", True)]

@@ -1,5 +1,6 @@
 """The one shape of data: what each arm did in each period."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
@@ -62,9 +63,12 @@ class Cells(NamedTuple):
 
     def combine(self, target: Ints, shape: tuple[int, ...]) -> "Cells":
         """Add each cell into the flat position `target` of a new array, by Chan's formula."""
+        size = math.prod(shape)
+        if target.size == size and (target.ravel() == np.arange(size)).all():  # each is in place
+            return Cells(*(part.reshape(shape + part.shape[target.ndim :]) for part in self))
 
         def gather(part: Floats, operation: np.ufunc = np.add, empty: float = 0.0) -> Floats:
-            gathered = np.full((int(np.prod(shape)), *part.shape[target.ndim :]), empty)
+            gathered = np.full((size, *part.shape[target.ndim :]), empty)
             operation.at(gathered, target, part)
             return gathered
 

@@ -1,6 +1,5 @@
 """Numbers and names as they appear in sentences."""
 
-import difflib
 import math
 import re
 from collections.abc import Iterable
@@ -51,6 +50,8 @@ def is_series(labels: Iterable[str]) -> bool:
 
 def nearest(name: str, known: Iterable[str]) -> str:
     """Return " Did you mean X?" if a known name is close, else nothing."""
+    import difflib
+
     by_folded = {other.casefold(): other for other in known}
     close = difflib.get_close_matches(name[:200].casefold(), by_folded, n=1)
     return f" Did you mean {shorten(by_folded[close[0]])}?" if close else ""

@@ -64,7 +64,9 @@ class Assembler:
         listed = self._listed(groups)
         arms = self._arms(groups, notes)
         groups, units = self._without_mixed(groups)
-        groups = self._without_unknown(_where(groups, np.isin(groups["arm"], arms)), notes)
+        if not set(groups["arm"].tolist()).issubset(arms):
+            groups = _where(groups, np.isin(groups["arm"], arms))
+        groups = self._without_unknown(groups, notes)
         metrics, rates = self._metrics(groups)
         tally, segments = self._tally(groups, arms, rates)
         if self.layout.exposed:
