@@ -1,5 +1,6 @@
 """Data that stays in its engine or in many files, and simulations on a cluster."""
 
+import io
 import os
 import shutil
 from datetime import datetime, timedelta
@@ -7,6 +8,7 @@ from datetime import datetime, timedelta
 import numpy as np
 import polars as pl
 import pytest
+from twins import same
 
 import bestarm as ba
 
@@ -51,18 +53,6 @@ def spark(needs):
         map={f"spark.{name}": value for name, value in settings.items()}
     ).getOrCreate() as session:
         yield session
-
-
-def same(found, expected):
-    if isinstance(expected, dict):
-        return found.keys() == expected.keys() and all(
-            same(found[key], expected[key]) for key in expected if key != "notes"
-        )
-    if isinstance(expected, list):
-        return len(found) == len(expected) and all(map(same, found, expected))
-    return found == (
-        pytest.approx(expected, rel=1e-7, abs=1e-9) if isinstance(expected, float) else expected
-    )
 
 
 @pytest.mark.parametrize("engine", ["polars", "duckdb", "spark"])
@@ -164,3 +154,36 @@ def test_a_dask_cluster_gives_the_result_of_one_thread(needs):
     ):
         assert results(executor=client.get_executor()) == local
         assert sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values()) > 6
+
+
+@pytest.mark.parametrize("engine", ["polars", "duckdb", "spark"])
+def test_engines_agree_on_days_first_exposures_and_odd_columns(engine, request, needs, tmp_path):
+    seen = pl.col("seen").dt.replace_time_zone("America/Los_Angeles")
+    frame = visits().select(
+        "user_id",
+        "variant",
+        "revenue",
+        (pl.col("orders") > 0).alias("event.converted"),
+        seen=seen + pl.duration(seconds=pl.int_range(pl.len()) % 3600),
+        device=pl.when(pl.col("orders") > 0).then(pl.lit("desk")).otherwise("device"),
+    )
+    frame.write_parquet(path := tmp_path / "visits.parquet")
+    if engine == "duckdb":
+        connection = needs("duckdb").connect(config={"threads": 1})
+        connection.sql("SET timezone = 'Asia/Tokyo'")
+        source = connection.read_parquet(str(path))
+    elif engine == "spark":
+        source = request.getfixturevalue("spark").read.parquet(str(path))
+    else:
+        source = io.StringIO(frame.write_csv())
+    keywords = {"conversions": "event.converted", "segment": "device", "metrics": "avg(revenue)"}
+    found = ba.analyze(source, **keywords)
+    days = frame["seen"].dt.convert_time_zone("UTC").dt.date().unique().sort()
+    assert found.tally.periods == tuple(map(str, days))
+    assert same(found.to_dict(), ba.analyze(frame, **keywords).to_dict())
+
+
+def test_duckdb_reads_true_and_false_from_a_csv(needs, write):
+    path = write("variant,retained\n" + "A,TRUE\nA,FALSE\nB,FALSE\nB,FALSE\n" * 50)
+    result = ba.analyze(needs("duckdb").read_csv(str(path)), conversions="retained")
+    assert [(arm.total, arm.visitors) for arm in result.arms] == [(50, 100), (0, 100)]

@@ -1,9 +1,12 @@
 """Plain statements of what the fast code must compute. They share nothing with it."""
 
 import math
+import tempfile
 from fractions import Fraction
+from pathlib import Path
 
 import numpy as np
+import pytest
 
 import bestarm as ba
 
@@ -55,3 +58,32 @@ def tally_of_values(cells, **keywords):
         for measure in (np.sum, lambda values: np.var(values) * len(values), len)
     ]
     return ba.Tally.from_values(*parts, **keywords)
+
+
+def same(found, expected):
+    """Compare results as dicts. Threads add in any order, so the last digits may differ."""
+    if isinstance(expected, dict):
+        return found.keys() == expected.keys() and all(
+            same(found[key], expected[key]) for key in expected if key != "notes"
+        )
+    if isinstance(expected, list):
+        return len(found) == len(expected) and all(map(same, found, expected))
+    return found == (
+        pytest.approx(expected, rel=1e-7, abs=1e-9) if isinstance(expected, float) else expected
+    )
+
+
+def assert_replays(data, **keywords):
+    """Analyze, save the spec, and run that: the same result comes, with nothing guessed."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "saved.toml"
+        first = ba.analyze(data, save_spec=path, **keywords)
+        again = ba.analyze(data, spec=path)
+    assert again.assumed == ()
+    assert again.spec == first.spec
+    assert same(
+        [own.to_dict() for own in (*again.arms, *again.metrics)],
+        [own.to_dict() for own in (*first.arms, *first.metrics)],
+    )
+    assert again.verdict.recommended == first.verdict.recommended
+    return first

@@ -1,5 +1,8 @@
+import ast
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from rich.cells import cell_len
@@ -73,3 +76,27 @@ def test_names_stay_text():
     assert "\x1b" not in str(result)
     assert "[bold]" in str(result)
     assert "<script>" not in result._repr_html_()
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="there is no full device here")
+def test_a_full_disk_is_an_error_without_a_traceback():
+    with Path("/dev/full").open("w") as full:
+        run = [sys.executable, "-m", "bestarm", "analyze", "1/10", "2/10"]
+        done = subprocess.run(run, stdout=full, stderr=subprocess.PIPE, text=True)
+    assert done.returncode == 2
+    assert (
+        done.stderr
+        == "Error: Cannot write the result: No space left on device. Send it elsewhere.\n"
+    )
+
+
+def test_only_the_command_spells_a_flag():
+    package = Path(ba.__file__).parent
+    for path in package.rglob("*.py"):
+        if path.relative_to(package).parts[0] != "cli":
+            texts = [
+                n.value
+                for n in ast.walk(ast.parse(path.read_text(encoding="utf-8")))
+                if isinstance(n, ast.Constant)
+            ]
+            assert not [text for text in texts if re.search(r"(^|[\s(])--[a-z]", str(text))], path

@@ -228,3 +228,29 @@ def test_resampling_finds_the_size_and_a_rising_curve():
         TTestIndPower().solve_power(0.3, alpha=0.05, power=0.8), rel=0.04
     )
     assert sorted(point.power for point in found.curve) == [point.power for point in found.curve]
+
+
+def test_days_without_visitors_count_towards_the_traffic(write):
+    rows = [
+        f"2026-03-{day:02},{0 if day % 7 in (0, 1) else 280},{0 if day % 7 in (0, 1) else 14}"
+        for day in range(2, 16)
+    ]
+    plan = ba.plan(past=write("\n".join(["date,visitors,conversions", *rows])), lift="20%")
+    assert plan.daily == 200
+
+
+def test_no_days_are_promised_when_new_visitors_run_out():
+    rng = np.random.default_rng(0)
+
+    def past(audience):
+        return {
+            "user_id": rng.integers(0, audience, 7000),
+            "date": [f"2026-03-{day + 1:02}" for day in range(14) for _ in range(500)],
+            "converted": rng.binomial(1, 0.02, 7000),
+        }
+
+    small = ba.plan(past=past(2000), lift="10%")
+    assert small.days is None and "New visitors are running out" in str(small)
+    assert small.audience.everyone == pytest.approx(2000, rel=0.05)
+    large = ba.plan(past=past(200_000), lift="10%")
+    assert large.audience is None and large.daily == pytest.approx(491, abs=5)

@@ -3,6 +3,7 @@ import io
 import re
 
 import pytest
+import xlsxwriter
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -93,3 +94,35 @@ def test_any_text_gives_a_verdict_or_an_input_error(rows):
         assert str(error).endswith(".")
     else:
         assert result.verdict.text in " ".join(str(result).split())
+
+
+@pytest.mark.parametrize(
+    ("cell", "reach"), [("XFD1048576", "column XFD"), ("Z1048576", "column Z")]
+)
+def test_a_stray_cell_far_away_is_refused_before_the_sheet_is_loaded(tmp_path, cell, reach):
+    with xlsxwriter.Workbook(tmp_path / "a.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_row("A1", ["variant", "visitors", "conversions"])
+        sheet.write(cell, "x")
+    with pytest.raises(ba.InputError, match=f"row 1,048,576 and {reach}. Delete the stray cell"):
+        ba.analyze(tmp_path / "a.xlsx")
+
+
+def test_a_gzip_file_that_is_cut_off_late(write):
+    rows = "".join(f"{'AB'[n % 2]},{n * 7919 % 10007}\n" for n in range(900_000))
+    packed = gzip.compress(f"variant,revenue\n{rows}".encode(), 1)
+    with pytest.raises(ba.InputError, match="gzip file is damaged"):
+        ba.analyze(write(packed[: len(packed) * 3 // 4]))
+
+
+def test_an_absurd_path_or_line(write):
+    with pytest.raises(ba.InputError, match="too long"):
+        ba.analyze("a" * 5000)
+    with pytest.raises(ba.InputError, match="first line is over 1 MB"):
+        ba.analyze(write("a" * 2_000_000))
+
+
+def test_the_most_columns_are_read(write):
+    header = ",".join(["variant", "converted", *(f"c{n}" for n in range(1998))])
+    rows = [f"{arm},{converted}" + ",x" * 1998 for arm in "AB" for converted in (0, 1)]
+    assert ba.analyze(write("\n".join([header, *rows]))).arms[0].visitors == 2

@@ -10,6 +10,7 @@ import pytest
 import xlsxwriter
 from hypothesis import given
 from hypothesis import strategies as st
+from twins import assert_replays
 
 import bestarm as ba
 
@@ -64,6 +65,7 @@ def counts_of(source, **keywords):
 )  # fmt: skip
 def test_totals(write, text):
     assert counts_of(write(text)) == COUNTS
+    assert_replays(write(text))
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])

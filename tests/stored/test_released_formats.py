@@ -4,6 +4,7 @@ import json
 import shutil
 from pathlib import Path
 
+import polars as pl
 import pytest
 from starlette.testclient import TestClient
 
@@ -58,3 +59,14 @@ def test_a_database_keeps_its_verdicts_and_each_visitors_arm(key, tmp_path):
         rows = client.get(f"{route}/rows.csv").text.splitlines()
     stored_rows = (RELEASE / f"{key}-rows.csv").read_text(encoding="utf-8").splitlines()
     assert rows[2:] == stored_rows[2:]  # the first row also holds the settings
+
+
+def test_a_column_added_to_an_export_is_used():
+    rows = pl.read_csv(RELEASE / "hero-rows.csv").with_columns(
+        errors=(pl.col("arm_id") == 1) & (pl.int_range(pl.len()) % 5 > 0),
+        half=pl.int_range(pl.len()) % 2,
+    )
+    result = ba.analyze(rows, guardrails="errors", segment="half")
+    assert (result.verdict.winner, result.verdict.recommended) == ("=B", None)
+    assert result.verdict.guardrails_harmed == ("errors",)
+    assert [segment.visitors for segment in result.segments.each] == [180, 180]

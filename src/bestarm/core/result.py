@@ -37,11 +37,12 @@ class Result:
 
 
 def plain(value: Any) -> Any:
-    if type(value) in _PLAIN_ALREADY:
+    kind: type = type(value)
+    if kind in _PLAIN_ALREADY:
         return value
     if isinstance(value, float):
         return float(value) if math.isfinite(value) else None
-    if names := _listed(type(value)):
+    if names := _listed(kind):
         return {name: plain(getattr(value, name)) for name in names}
     if isinstance(value, (str, int)):
         return value

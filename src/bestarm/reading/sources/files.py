@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import logging
 import zlib
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -23,6 +24,9 @@ Data: TypeAlias = Path | bytes
 _HEAD_BYTES = 1 << 20
 _STREAMED_BYTES = 1 << 16  # for one of many files
 _MAX_DECODED_BYTES = 2 << 30
+
+# It would print a warning of its own about a binary file, before our error.
+logging.getLogger("bs4.dammit").addHandler(logging.NullHandler())
 
 
 def open_file(data: Data, sheet: Names = None, *, stream: bool = False) -> list[Table]:

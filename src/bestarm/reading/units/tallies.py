@@ -108,7 +108,7 @@ class Assembler:
         if not self.layout.exposed:
             return {}
         return {
-            name: groups["units"][(groups["arm"] == arm) | (groups["last_arm"] == arm)].sum()
+            name: int(groups["units"][(groups["arm"] == arm) | (groups["last_arm"] == arm)].sum())
             for arm, name in enumerate(self._names)
         }
 

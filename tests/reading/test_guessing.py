@@ -1,0 +1,330 @@
+"""A guess needs evidence. Without it there is a question, if the answer could matter."""
+
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+import xlsxwriter
+from twins import assert_replays
+
+import bestarm as ba
+
+SHOP = Path(__file__).parents[2] / "examples/data/shop.csv"
+
+
+def question(data, **keywords):
+    with pytest.raises(ba.Question) as asked:
+        ba.analyze(data, **keywords)
+    return [choice[:2] for choice in asked.value.choices]
+
+
+def counts(result):
+    return {arm.name: (arm.total, arm.visitors) for arm in result.arms}
+
+
+def users(n=600, **columns):
+    rng = np.random.default_rng(0)
+    drawn = {name: rng.choice(cells, n) for name, cells in columns.items()}
+    return pl.DataFrame({"user_id": np.arange(n) + 100} | drawn)
+
+
+def test_the_last_column_left_is_not_the_arm():
+    assert question(pl.read_csv(SHOP).drop("variant"), value="orders") == [("arm", "device")]
+    assert question(users(plan=["free", "pro"], converted=[0, 1])) == [("arm", "plan")]
+
+
+@pytest.mark.parametrize(
+    ("columns", "arm"),
+    [
+        ({"tier": ["gold", "tin"], "exp": ["Control", "Shiny"]}, "exp"),
+        ({"tier": ["gold", "tin"], "list": ["No mail", "Long mail", "Short mail"]}, "list"),
+        ({"tier": ["gold", "tin"], "Variante": ["rot", "blau"]}, "Variante"),
+        ({"size": ["S", "M", "L", "L"], "promotion": [1, 2, 3]}, "promotion"),
+        ({"group": ["control", "treatment"], "version": ["1.2", "1.3"]}, "group"),
+        ({"country": ["DE", "FR"], "x": ["A", "B"]}, "x"),
+    ],
+)
+def test_the_arm_is_known_by_its_name_or_its_labels(columns, arm):
+    assert assert_replays(users(**columns, converted=[0, 1])).spec.arm == arm
+
+
+def test_two_randomized_columns_are_asked_about_and_can_be_crossed(write):
+    path = write(
+        "subject,emoji,sent,opens\nshort,with,900,50\nshort,plain,900,60\nlong,with,900,70\nlong,plain,900,80\n"
+    )
+    assert question(path) == [("arm", "subject"), ("arm", "emoji"), ("arm", ("subject", "emoji"))]
+    found = counts(assert_replays(path, arm="subject,emoji"))
+    assert found == {
+        "short / with": (50, 900),
+        "short / plain": (60, 900),
+        "long / with": (70, 900),
+        "long / plain": (80, 900),
+    }
+
+
+@pytest.mark.parametrize(
+    ("arms", "control"),
+    [
+        (["Mail", "No mail"], "No mail"),
+        (["test", "blue"], "blue"),
+        (["drug", "Placebo"], "Placebo"),
+        (["red", "blue"], "red"),
+    ],
+)
+def test_the_control(arms, control):
+    result = ba.analyze(dict.fromkeys(arms, (10, 100)))
+    assert result.control == control
+    assert [own.has_evidence for own in result.assumed if own.about == "control"] == [
+        control != "red"
+    ]
+
+
+def test_a_loosely_named_number_is_not_the_outcome():
+    frame = users(variant=["A", "B"], time_since_start=[1.5, 2.5], x1=[0.1, 0.7])
+    assert question(frame) == [("value", "time_since_start"), ("value", "x1")]
+    assert ba.analyze(frame.drop("time_since_start")).metric == "x1"
+
+
+def test_a_donors_own_count_does_not_make_the_rows_totals():
+    frame = users(group=["control", "treatment"], freq=[1, 2, 9], gave=[0, 0, 1]).drop("user_id")
+    assert sum(arm.visitors for arm in ba.analyze(frame, conversions="gave").arms) == 600
+
+
+@pytest.mark.parametrize(
+    "name", ["churned", "latency_ms", "bounces", "Error count", "not_converted", "cost_per_order"]
+)
+def test_less_of_a_harm_is_better(name):
+    frame = pl.DataFrame({"variant": ["A", "B"] * 100, name: np.tile([1.0, 3, 2, 4], 50)})
+    result = assert_replays(frame, value=name)
+    assert result.verdict.winner == "A" and f"Lower {name} is better" in str(result)
+    assert ba.analyze(frame, value=name, higher_is_better=True).verdict.winner == "B"
+    assert ba.analyze(frame, value=name, lower_is_better=False).verdict.winner == "B"
+    assert ba.analyze(frame, metrics=[f"{name}:higher"]).verdict.winner == "B"
+
+
+def test_a_neutral_name_is_taken_as_higher_and_the_verdict_says_so():
+    frame = pl.DataFrame({"variant": ["A", "B"] * 100, "depth": np.tile([1.0, 3, 2, 4], 50)})
+    assert "takes higher depth as better" in ba.analyze(frame).verdict.text
+    assert "takes higher" not in ba.analyze(frame.rename({"depth": "revenue"})).verdict.text
+
+
+def test_a_name_that_leans_both_ways_is_asked_about_only_if_there_is_a_winner():
+    apart = pl.DataFrame({"variant": ["A", "B"] * 100, "errors_fixed": np.tile([1.0, 3, 2, 4], 50)})
+    assert question(apart) == [("value", "errors_fixed:higher"), ("value", "errors_fixed:lower")]
+    alike = apart.with_columns(errors_fixed=np.tile([1.0, 1, 2, 2], 50))
+    assert ba.analyze(alike).verdict.status == "undecided"
+
+
+def sessions(name, visits=(2, 4), levels=(100, 80)):
+    """Users of B come back more often, and each of their rows is lower."""
+    rng = np.random.default_rng(0)
+    rows = [
+        (user, "AB"[user % 2], rng.normal(levels[user % 2], 5))
+        for user in range(200)
+        for _ in range(visits[user % 2])
+    ]
+    return pl.DataFrame(rows, ["user_id", "variant", name], orient="row")
+
+
+@pytest.mark.parametrize(
+    ("name", "per"), [("load_time_ms", "rows"), ("rating", "rows"), ("revenue", "users")]
+)
+def test_rows_are_averaged_or_summed_by_what_they_hold(name, per):
+    frame = sessions(name)
+    own = frame.filter(variant="B")[name]
+    arm = assert_replays(frame).arms[1]
+    assert (arm.total, arm.visitors) == (pytest.approx(own.sum()), 100)
+    assert arm.mean == pytest.approx(own.sum() / {"rows": 400, "users": 100}[per])
+
+
+def test_an_average_has_the_interval_of_its_ratio():
+    frame = sessions("rating", levels=(1e6, 1e6 + 1)).sample(fraction=0.8, seed=0)
+    ratio = ba.analyze(frame.with_columns(pl.col("rating") - 1e6, n=1), value="rating/n")
+    assert ba.analyze(frame).arms[1].difference_interval == pytest.approx(
+        ratio.arms[1].difference_interval
+    )
+
+
+def test_sum_or_average_is_asked_only_if_the_verdict_turns_on_it():
+    assert question(sessions("depth")) == [("value", "sum(depth)"), ("value", "avg(depth)")]
+    result = ba.analyze(sessions("depth", visits=(3, 3)))
+    assert result.verdict.winner == "A"
+    assert "For depth, a user's rows are added up." in [own.text for own in result.assumed]
+
+
+def test_an_orders_total_on_each_of_its_lines_counts_once():
+    orders = [
+        (1, "A", "a", 30.0, 3),
+        (1, "A", "b", 30.0, 2),
+        (2, "A", None, 0.0, 1),
+        (3, "B", "c", 12.0, 4),
+        (4, "B", "d", 7.0, 2),
+        (5, "B", None, 0.0, 1),
+    ]
+    rows = [(*order, line + 1) for *order, lines in orders for line in range(lines)]
+    frame = pl.DataFrame(rows, ["user_id", "arm", "order_id", "total", "quantity"], orient="row")
+    result = assert_replays(frame, value="total", metrics="quantity")
+    assert counts(result) == {"A": (pytest.approx(60), 2), "B": (pytest.approx(19), 3)}
+    assert result.metrics[0].arms[0].mean == (6 + 3 + 1) / 2
+
+
+def test_a_users_own_value_on_each_of_their_rows_is_asked_about():
+    frame = sessions("revenue").with_columns(pl.col("revenue").first().over("user_id"))
+    assert question(frame) == [("value", "max(revenue)"), ("value", "sum(revenue)")]
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"order_id": range(7, 607), "revenue": [5.0, 9.5]},
+        {"order_value": [5.0, 9.5]},
+        {"converted": [1]},
+        {"Order number": range(7, 607)},
+    ],
+)
+def test_a_file_of_buyers_asks_for_everyone(columns):
+    frame = users(variant=["A", "B"], **columns)
+    assert question(frame) == [("exposed", "A=10000,B=10000"), ("exposed", "all")]
+
+
+def test_exposed_gives_the_result_of_the_whole_file():
+    everyone = users(variant=["A", "B"], revenue=[0, 0, 0, 5.5, 20], refunds=[0, 0, 2.5])
+    everyone = everyone.with_columns(pl.col("refunds") * (pl.col("revenue") > 0))
+    exposed = dict(everyone["variant"].value_counts().iter_rows())
+    buyers = everyone.filter(pl.col("revenue") > 0)
+    keywords = {"value": "revenue", "guardrails": "refunds", "cap": "90%"}
+    whole, found = ba.analyze(everyone, **keywords), ba.analyze(buyers, exposed=exposed, **keywords)
+    assert found.arms[1].lift_interval == pytest.approx(whole.arms[1].lift_interval)
+    assert found.metrics[0].arms[1].pvalue == pytest.approx(whole.metrics[0].arms[1].pvalue)
+    listed = ba.analyze(buyers.select("user_id", "variant"), exposed=exposed | {"C": 300})
+    assert counts(listed) == {
+        arm: (len(buyers.filter(variant=arm)), n) for arm, n in (exposed | {"C": 300}).items()
+    }
+    for wrong, cause in (
+        ({"A": 9000}, "no count for B"),
+        ({"A": 5, "B": 9000}, "more than the 5"),
+        ("lots", "Give each arm"),
+    ):
+        with pytest.raises(ba.InputError, match=cause):
+            ba.analyze(buyers, exposed=wrong, **keywords)
+
+
+@pytest.mark.parametrize(
+    ("name", "cells"),
+    [
+        ("converted_at", ["2025-03-01 10:00", None]),
+        ("order_id", ["#1001", ""]),
+        ("order_id", [1001, None]),
+        ("spent", [12.5, 0]),
+        ("spent", ["$3.00", ""]),
+    ],
+)
+def test_converted_may_be_a_date_an_order_or_an_amount(name, cells):
+    frame = pl.DataFrame(
+        {"variant": ["A"] * 4 + ["B"] * 4, name: [cells[at] for at in (0, 1, 1, 1, 0, 0, 0, 1)]}
+    )
+    assert counts(assert_replays(frame, conversions=name)) == {"A": (1, 4), "B": (3, 4)}
+
+
+def test_each_file_is_an_arm_if_no_column_is(write, command):
+    rows = "Date,Visitors,Orders\n2025-03-01,900,{}\n2025-03-02,800,30\n"
+    paths = [write(rows.format(20), "blue.csv"), write(rows.format(45).lower(), "green.csv")]
+    assert counts(assert_replays(paths)) == {"blue": (50, 1700), "green": (75, 1700)}
+    for names in (["part-0.csv", "part-1.csv"], ["january.csv", "february.csv"]):
+        assert question([write(rows.format(20 + at), name) for at, name in enumerate(names)]) == [
+            ("arm", "file")
+        ]
+    paths[1].write_text(rows.format("lots"))
+    assert "Row 2 of green" in command("analyze", *paths).err
+
+
+def workbook(path, **sheets):
+    with xlsxwriter.Workbook(path) as book:
+        for name, rows in sheets.items():
+            sheet = book.add_worksheet(name)
+            for at, row in enumerate(rows):
+                sheet.write_row(at, 0, row)
+    return path
+
+
+def test_sheets_are_arms_despite_working_beside_them_and_a_scratch_sheet(tmp_path):
+    header = ["Date", "Visitors", "Clicks"]
+    path = workbook(
+        tmp_path / "a.xlsx",
+        Scratch=[["Metric", "Old", "New"], ["Visitors", 50, 50], ["Clicks", 1, 40]],
+        Control=[
+            header,
+            ["2025-03-01", 900, 20, None, "SE", 0.01],
+            ["2025-03-02", 800, 30],
+            ["Total", 1700, 50],
+            *[[None] * 4 + ["z", 1.5, 2, 3]] * 5,
+        ],
+        Experiment=[header, ["2025-03-01", 900, 25], ["2025-03-02", 800, 35]],
+    )
+    assert counts(assert_replays(path)) == {"Control": (50, 1700), "Experiment": (60, 1700)}
+
+
+def test_a_sheet_is_not_chosen_because_the_other_raises_a_question(tmp_path):
+    path = workbook(
+        tmp_path / "a.xlsx",
+        Data=[["arm", "users", "clicks", "orders"], ["A", 900, 50, 5], ["B", 900, 60, 9]],
+        Draft=[["arm", "users", "clicks"], ["A", 9, 1], ["B", 9, 8]],
+    )
+    assert question(path) == [("sheet", "Data"), ("sheet", "Draft")]
+
+
+@pytest.mark.parametrize(
+    ("shown_as", "converted"), [("0.0%", 5200), ("0.000", 52), ('0.000"%"', 52)]
+)
+def test_a_cell_that_shows_a_percentage_holds_a_fraction(tmp_path, shown_as, converted):
+    with xlsxwriter.Workbook(tmp_path / "a.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_row(0, 0, ["variant", "visitors", "Rate (%)"])
+        for row, (arm, rate) in enumerate([("A", 0.052), ("B", 0.061)], 1):
+            sheet.write_row(row, 0, [arm, 100_000])
+            sheet.write(row, 2, rate, book.add_format({"num_format": shown_as}))
+    assert assert_replays(tmp_path / "a.xlsx").arms[0].total == converted
+
+
+def test_summaries_side_by_side_lead_by_questions_to_each_test():
+    rows = [
+        (test, 1, day / 2, 1000 * day, 1000 * day, 0.5, 0.5 + lift, 0.25, 0.25)
+        for test, lift in (("e1", 0.1), ("e2", 0.0))
+        for day in range(1, 5)
+    ]
+    names = "experiment_id variant_id time_since_start count_c count_t mean_c mean_t variance_c variance_t"
+    frame = pl.DataFrame(rows, names.split(), orient="row")
+    assert question(frame)[0] == ("by", "experiment_id")
+    with pytest.raises(ba.Question, match="running totals"):
+        ba.analyze_each(frame, "experiment_id")
+    results = ba.analyze_each(frame, "experiment_id", cumulative=True)
+    assert (results["e1"].control, results["e1"].verdict.winner, results["e2"].verdict.winner) == (
+        "c",
+        "t",
+        None,
+    )
+    assert results["e1"].arms[1].visitors == 4000
+
+
+@pytest.mark.parametrize(
+    ("header", "row", "noun"),
+    [
+        ("store_id,week,promotion,sales", "{unit},{week},{arm},{value}", "stores"),
+        ("date,variant,revenue", "2025-01-{day:02},{arm},{value}", "days"),
+        ("customerID,variant,revenue", "{unit},{arm},{value}", "customers"),
+    ],
+)
+def test_the_sentences_use_the_units_own_noun(write, header, row, noun):
+    rows = [
+        row.format(
+            unit=n // 2,
+            week=n % 2,
+            day=n // 4 * 2 + n % 2 + 1,
+            arm="AB"[n // 2 % 2],
+            value=n * 37 % 11,
+        )
+        for n in range(56)
+    ]
+    text = str(ba.analyze(write("\n".join([header, *rows])), value=header.rpartition(",")[2]))
+    assert noun.capitalize() in text and "visitor" not in text.lower()
