@@ -26,6 +26,7 @@ nav:
       - plan.md
       - analyze.md
       - files.md
+      - guesses.md
       - metrics.md
       - bandits.md
       - service.md
