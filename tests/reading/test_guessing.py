@@ -97,7 +97,7 @@ def test_a_donors_own_count_does_not_make_the_rows_totals():
 def test_less_of_a_harm_is_better(name):
     frame = pl.DataFrame({"variant": ["A", "B"] * 100, name: np.tile([1.0, 3, 2, 4], 50)})
     result = assert_replays(frame, value=name)
-    assert result.verdict.winner == "A" and f"Lower {name} is better" in str(result)
+    assert result.verdict.winner == "A" and f"For {name}, lower is better" in str(result)
     assert ba.analyze(frame, value=name, higher_is_better=True).verdict.winner == "B"
     assert ba.analyze(frame, value=name, lower_is_better=False).verdict.winner == "B"
     assert ba.analyze(frame, metrics=[f"{name}:higher"]).verdict.winner == "B"

@@ -124,6 +124,7 @@ SPELLINGS = {
     ),
     "seconds": lambda at, n: int(at.timestamp()),
     "microseconds": lambda at, n: int(at.timestamp()) * 10**6,
+    "spreadsheet": lambda at, n: at.timestamp() / 86_400 + 25_569,
     "twelve hours": lambda at, n: at.strftime("%m/%d/%Y %I:%M %p"),
     "day first": lambda at, n: at.strftime("%d.%m.%Y %H:%M:%S"),
 }

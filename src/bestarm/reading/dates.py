@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from datetime import datetime, timedelta
+from typing import NamedTuple
 
 from bestarm.core.errors import InputError
 from bestarm.core.options import option
@@ -10,6 +11,8 @@ from bestarm.core.wording import is_series, natural_key
 
 EPOCH = datetime(1970, 1, 1)
 _EPOCH = re.compile(r"[12]\d{9}((?:\d{3}){0,3})(\.\d+)?")  # from 2001 to 2065
+_SERIAL = re.compile(r"4\d{4}(\.\d+)?")  # from 2009 to 2036
+DAY = 86_400
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DAY_AND_MONTH = re.compile(r"(?:[a-z]{3,9},? )?(\d\d?)[./-](\d\d?)[./-](\d\d|\d{4})\b", re.I)
 _DATE = re.compile(
@@ -42,10 +45,21 @@ def names_a_month(label: str) -> bool:
     return bool(re.search(rf"(?<![a-z]){_MONTH}", label, re.IGNORECASE))
 
 
-def epoch_unit(label: str) -> int | None:
-    """If the label could count the time since 1970, return how many of its units make a second."""
-    found = _EPOCH.fullmatch(label)
-    return 10 ** (len(found[1])) if found else None
+class Counted(NamedTuple):
+    """A way to count time: so many `units` make a day, and the count on 1 January 1970 is `start`."""
+
+    units: int
+    start: int = 0
+
+
+SPREADSHEET = Counted(units=1, start=25_569)
+
+
+def counted_as(label: str) -> Counted | None:
+    """Recognise seconds or finer units since 1970, and a spreadsheet's days."""
+    if found := _EPOCH.fullmatch(label):
+        return Counted(DAY * 10 ** len(found[1]))
+    return SPREADSHEET if _SERIAL.fullmatch(label) else None
 
 
 def date_of_day(days: int) -> str:

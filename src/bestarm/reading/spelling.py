@@ -102,8 +102,7 @@ def blank(cell: nw.Expr, is_text: bool) -> nw.Expr:
 
 def yes_no(distinct: Iterable[str], most: float = 1.0) -> Spelling | None:
     """Recognise yes and no, or a pair such as "Click" and "No-click"."""
-    # A label may carry its code, as in "1_yes".
-    words = {label.lower(): vocabulary.folded(_CODE.sub("", label)) for label in distinct}
+    words = {label.lower(): _bare(label) for label in distinct}
     kinds = set(words.values())
     known = kinds & (vocabulary.YES | vocabulary.NO)
     negative = set(filter(vocabulary.is_negative, kinds)) or kinds & vocabulary.GAVE_UP
@@ -117,6 +116,13 @@ def yes_no(distinct: Iterable[str], most: float = 1.0) -> Spelling | None:
         return None
     spelled = (kind | {label for label in words if words[label] in kind} for kind in (yes, no))
     return Spelling(".", *spelled)
+
+
+def _bare(label: str) -> str:
+    """Write 1.0e0 as 1, and take the code off a label such as "1_yes"."""
+    if PLAIN.fullmatch(label) and float(label) in (0, 1) and label != "1.000":
+        return str(int(float(label)))
+    return vocabulary.folded(_CODE.sub("", label))
 
 
 def _word(cell: nw.Expr) -> nw.Expr:

@@ -35,7 +35,9 @@ def control_candidates(arms: Sequence[str]) -> list[Candidate]:
     candidates = []
     for arm, strength in zip(arms, _strengths(arms), strict=True):
         reason = "by its name" if strength else "as it comes first"
-        says = f"{shorten(arm)} is the control, {reason}."
+        says = f"The control is {shorten(arm)}, {reason}."
+        if arm.casefold() == "control":
+            says = "The control is the arm of that name."
         candidates.append(Candidate(Choice("control", arm), strength, says, "control"))
     return candidates
 

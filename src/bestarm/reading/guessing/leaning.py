@@ -70,15 +70,15 @@ def direction_candidates(
     name: str, leaning: Leaning, higher: Choice, lower: Choice
 ) -> list[Candidate]:
     return [
-        Candidate(higher, leaning.higher, f"Higher {shorten(name)} is better.", "direction"),
-        Candidate(lower, leaning.lower, f"Lower {shorten(name)} is better.", "direction"),
+        Candidate(higher, leaning.higher, f"For {shorten(name)}, higher is better.", "direction"),
+        Candidate(lower, leaning.lower, f"For {shorten(name)}, lower is better.", "direction"),
     ]
 
 
 def settle_primary(name: str, candidates: list[Candidate], guesses: Guesses) -> None:
     """A neutral name asks nothing: higher is taken as better, and the verdict says so."""
     if strongest(candidates):
-        question = f"Is higher {shorten(name)} better, or lower?"
+        question = f"For {shorten(name)}, is higher better, or lower?"
         guesses.presume(question, candidates)
     else:
         guesses.take(candidates[0])

@@ -4,15 +4,16 @@ from bestarm.core.errors import Choice
 from bestarm.core.spec import NONE, Spec
 from bestarm.core.wording import is_series, listing
 from bestarm.reading import vocabulary as v
-from bestarm.reading.dates import epoch_unit
+from bestarm.reading.dates import SPREADSHEET, counted_as
 from bestarm.reading.formulas import PRESENT, primary_of
 from bestarm.reading.guessing.evidence import Candidate, Guesses, Strength, strongest
 from bestarm.reading.roles import arm_cells, free_columns, holds_totals
 from bestarm.reading.sources.table import Column, Table
-from bestarm.reading.spelling import is_missing
+from bestarm.reading.spelling import is_missing, rough_number
 
 _EXPOSURE = frozenset({"exposure", "exposed", "assigned", "assignment"})
-_CLOCK = v.TIME | {"time", "at", "epoch", "unix"}
+_CALENDAR = frozenset({"date", "datum", "datetime", "timestamp", "at"})
+_CLOCK = v.TIME | _CALENDAR | {"time", "epoch", "unix"}
 
 
 def guess_time(table: Table, guesses: Guesses) -> None:
@@ -38,8 +39,12 @@ def guess_time(table: Table, guesses: Guesses) -> None:
 
 
 def holds_times(column: Column) -> bool:
-    """Recognise dates, and numbers that count the time since 1970."""
-    return column.is_date or (v.mentions(column.name, _CLOCK) and column.mostly(epoch_unit))
+    """Recognise dates, and numbers that count the time from a fixed day."""
+    if column.is_date or not v.mentions(column.name, _CLOCK):
+        return column.is_date
+    if column.mostly(lambda cell: counted_as(cell) == SPREADSHEET):
+        return v.mentions(column.name, _CALENDAR)  # a time taken may be 45,000 too
+    return column.mostly(counted_as)
 
 
 def _strength(
@@ -96,9 +101,9 @@ def guess_conversion_time(table: Table, guesses: Guesses) -> None:
 def _dates_the_outcome(column: Column, outcome: Column) -> bool:
     if not holds_times(column) or not (column is outcome or v.is_conversion(column.name)):
         return False
-    nothing = outcome.flag.no if outcome.flag else v.NO
+    no = outcome.flag.no if outcome.flag else frozenset()
     mismatches = sum(
-        is_missing(moment) != (is_missing(cell) or cell.lower() in nothing)
+        is_missing(moment) != (is_missing(cell) or cell.lower() in no or rough_number(cell) == 0)
         for moment, cell in zip(column.cells, outcome.cells, strict=True)
     )
     return column.blanks > 0 and mismatches <= 0.1 * column.filled.total()

@@ -8,6 +8,7 @@ import narwhals as nw
 import polars as pl
 
 from bestarm.core.errors import Choice
+from bestarm.reading.dates import DAY
 from bestarm.reading.formulas import ABOVE_ZERO, PRESENT, Term
 from bestarm.reading.sources.table import ORIGIN, ROW, Column, Frame, Table
 from bestarm.reading.units import times, totals
@@ -126,7 +127,7 @@ def _is_early(table: Table, conversion: Column, exposure: Column, schema: Any) -
     converted = times.seconds_of(table, conversion, schema[conversion.key])
     if times.has_clock(exposure) and times.has_clock(conversion):
         return converted < exposed
-    return (converted / times.DAY).floor() < (exposed / times.DAY).floor()
+    return (converted / DAY).floor() < (exposed / DAY).floor()
 
 
 def _quick_types(table: Table, layout: Layout) -> dict[str, Any]:

@@ -8,12 +8,11 @@ import narwhals as nw
 
 from bestarm.core.errors import InputError
 from bestarm.core.options import option
-from bestarm.reading.dates import EPOCH, epoch_unit, moments_of
+from bestarm.reading.dates import DAY, EPOCH, SPREADSHEET, counted_as, moments_of
 from bestarm.reading.sources.table import Column, Table, collect, text_of
 from bestarm.reading.spelling import Spelling
 
 MAX_PERIODS = 20_000
-DAY = 86_400
 _TIME_OF_DAY = r"[T ,]+\d{1,2}:\d\d.*$"
 _OFFSET = r"[+-]\d\d(:?\d\d)?$"
 _OTHER_THAN_UTC = re.compile(r":\d\d\S* ?[+-](?!00(:?00)?$)\d\d(:?\d\d)?$")
@@ -30,7 +29,7 @@ def days_of(table: Table, column: Column, dtype: Any) -> Days:
     time = nw.col(column.key)
     has_zone = bool(getattr(dtype, "time_zone", None))
     has_offsets = dtype == nw.String and any(map(_OTHER_THAN_UTC.search, column.filled))
-    if has_zone or has_offsets or column.mostly(epoch_unit):
+    if has_zone or has_offsets or column.mostly(counted_as):
         return Days((seconds_of(table, column, dtype) / DAY).floor(), are_counted=True)
     if dtype == nw.Datetime:
         return Days(time.dt.truncate("1d"))
@@ -45,16 +44,19 @@ def days_of(table: Table, column: Column, dtype: Any) -> Days:
 def has_clock(column: Column) -> bool:
     """Say whether the column has times of day. A spreadsheet gives bare dates a midnight."""
     clocks = {found[0] for cell in column.filled if (found := re.search(r"\d+:\d\d", cell))}
-    return column.mostly(epoch_unit) or bool(clocks - {"00:00", "0:00"})
+    if column.mostly(counted_as):
+        return any(counted_as(cell) != SPREADSHEET or "." in cell for cell in column.filled)
+    return bool(clocks - {"00:00", "0:00"})
 
 
 def seconds_of(table: Table, column: Column, dtype: Any) -> nw.Expr:
     """Count the seconds since 1970; null where a cell is no time."""
     time, engine = nw.col(column.key), table.frame.implementation
-    if column.mostly(epoch_unit):
-        unit = next(filter(None, map(epoch_unit, column.filled)))
+    if column.mostly(counted_as):
+        units, start = next(filter(None, map(counted_as, column.filled)))
         number = Spelling().number(time) if dtype == nw.String else time.cast(nw.Float64)
-        return nw.when(number.is_between(1e8 * unit, 1e10 * unit)).then(number / unit)
+        seconds = (number - start) * DAY if start else number / (units // DAY)
+        return nw.when(seconds.is_between(1e8, 1e10)).then(seconds)
     if dtype == nw.Datetime and engine.is_polars():
         return time.dt.timestamp("ms") / 1000
     if getattr(dtype, "time_zone", None):

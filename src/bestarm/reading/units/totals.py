@@ -145,7 +145,9 @@ def _outcome_faults(own: dict[str, Cell], wanted: dict[str, str], layout: Layout
     for cell in _needed(own, layout):
         is_outcome = cell.part == "value0"
         faults.append(cell.unreadable(wanted[cell.part]))
-        faults.append(cell.missing(_is_excused(cell), may_be_zero=cell.part not in _SPREADS))
+        faults.append(
+            cell.missing(_is_excused(cell), may_be_zero=cell.part not in (*_SPREADS, "visitors"))
+        )
         if not (is_outcome and layout.has_means):
             faults.append(cell.negative())
         if _kind_of(cell.part, layout) != "count":
