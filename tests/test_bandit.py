@@ -224,3 +224,11 @@ def test_threads_lose_nothing():
     finally:
         sys.setswitchinterval(interval)
     assert bandit.trials == bandit.reward == 20_000
+
+
+def test_earlier_data_that_raises_a_question_is_given_as_its_analysis():
+    orders = {"order_id": list(range(1, 41)), "arm": ["A", "B"] * 20, "revenue": [5.0, 7.5] * 20}
+    with pytest.raises(ba.InputError, match="give its result here"):
+        ba.Bandit(["A", "B"], start=orders)
+    bandit = ba.Bandit(["A", "B"], start=ba.analyze(orders, exposed="A=90,B=80"))
+    assert bandit.tally.arm_visitors.tolist() == [90, 80]

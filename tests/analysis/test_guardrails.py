@@ -100,3 +100,13 @@ def test_the_control_is_asked_for_only_if_the_advice_turns_on_it():
         ("control", "green"),
     ]
     assert verdict_of(shop("refunds", (1, 1), arms=("blue", "green"))).recommended == "green"
+
+
+def test_each_of_several_tests_asks_for_its_control_where_it_matters():
+    tests = {"named": ("legacy", "new default"), "unnamed": ("grid", "list")}
+    frame = pl.concat(
+        shop("refunds", arms=arms).with_columns(test=pl.lit(key)) for key, arms in tests.items()
+    )
+    results = ba.analyze_each(frame, "test", conversions="converted", guardrails="refunds")
+    assert (results["named"].control, results["named"].verdict.recommended) == ("legacy", None)
+    assert "control='grid' or control='list'" in results["unnamed"].error

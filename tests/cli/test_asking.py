@@ -28,9 +28,12 @@ def at_a_terminal(path, typed):
 
 
 def test_each_question_is_answered_in_place(write):
-    status, out, shown = at_a_terminal(write(ORDERS), "9\n1\n1\nold=1000,new=1000\n")
+    status, out, shown = at_a_terminal(
+        write(ORDERS), "9\nheadline\n1\nlots\n1\nold=1000,new=1000\n"
+    )
     assert status == 0 and "1,000" in out
     assert "3  --arm headline,button (each combination is an arm)" in shown
+    assert "9 is none of these" in shown and "Give each arm's visitors" in shown
     assert "add --arm headline --exposed old=1000,new=1000" in shown
 
 

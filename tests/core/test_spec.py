@@ -120,3 +120,15 @@ def test_a_question_carries_its_choices_as_data(write):
     assert "conversions='clicks'" in str(question)
     for choice in question.choices:
         assert ba.analyze(path, **{choice.option: choice.value}).metric == choice.value
+
+
+def test_new_columns_do_not_change_what_a_saved_spec_reads(tmp_path):
+    listed = {"user_id": list(range(40)), "arm": ["A", "B"] * 20, "date": ["2025-03-02"] * 40}
+    spec = ba.analyze(listed, exposed="A=90,B=90").spec
+    again = ba.analyze(listed | {"revenue": [5.5] * 40}, spec=spec, exposed="A=90,B=90")
+    assert (again.metric, again.arms[0].total) == ("conversions", 20)
+
+    everyone = listed | {"converted": [0, 0, 1, 1] * 10}
+    wider = everyone | {"purchase_date": [None, None, "2025-03-01", "2025-03-01"] * 10}
+    assert ba.analyze(wider).arms[0].total == 0
+    assert ba.analyze(wider, spec=ba.analyze(everyone).spec).arms[0].total == 10

@@ -328,3 +328,166 @@ def test_the_sentences_use_the_units_own_noun(write, header, row, noun):
     ]
     text = str(ba.analyze(write("\n".join([header, *rows])), value=header.rpartition(",")[2]))
     assert noun.capitalize() in text and "visitor" not in text.lower()
+
+
+@pytest.mark.parametrize(
+    ("name", "winner"),
+    [
+        ("free_trial_signup", "B"), ("recovered", "B"), ("revenue_without_tax", "B"), ("no_orders", "B"),
+        ("delivery_time", "A"), ("time_to_purchase", "A"), ("app_crashes", "A"), ("latency_p95", "A"),
+        ("load_more_clicks", None), ("cost_savings", None), ("crash_free_sessions", None),
+    ],
+)  # fmt: skip
+def test_one_word_does_not_turn_a_good_outcome_into_a_harm(name, winner):
+    frame = pl.DataFrame({"variant": ["A", "B"] * 100, name: np.tile([0.0, 3, 2, 4], 50)})
+    if winner:
+        assert ba.analyze(frame).verdict.winner == winner
+    else:
+        assert question(frame) == [("value", f"{name}:higher"), ("value", f"{name}:lower")]
+
+
+def order_lines(users=3000):
+    """Each third user has one order, on more lines in A than in B. Its total is on every line."""
+    rows = [(user, "AB"[user % 2], None, 0.0, 0) for user in range(users) if user % 3]
+    for user in range(0, users, 3):
+        rows += [(user, "AB"[user % 2], f"o{user}", 10.0 + user // 6 % 50, 1)] * (3 - user % 2)
+    names = ["user_id", "variant", "order_id", "revenue", "orders"]
+    return pl.DataFrame(rows, names, orient="row", infer_schema_length=None)
+
+
+@pytest.mark.parametrize("descending", [False, True])
+def test_the_order_of_a_long_files_rows_changes_nothing(descending):
+    frame = order_lines(12_000).sort("revenue", descending=descending)
+    assert [arm.mean for arm in ba.analyze(frame, value="revenue").arms] == pytest.approx(
+        [11.5, 11.5]
+    )
+    assert [arm.mean for arm in ba.analyze(frame, value="revenue/orders").arms] == pytest.approx(
+        [34.5, 34.5]
+    )
+
+
+def test_a_users_own_value_is_noticed_in_a_file_sorted_by_date():
+    rows = [
+        (user, "AB"[user % 2], day, 20.0 + user % 37)
+        for day in range(3)
+        for user in range(3000)
+        if day < 2 + user % 2
+    ]
+    frame = pl.DataFrame(rows, ["user_id", "variant", "day", "lifetime_revenue"], orient="row")
+    assert question(frame) == [
+        ("value", "max(lifetime_revenue)"),
+        ("value", "sum(lifetime_revenue)"),
+    ]
+
+
+@pytest.mark.parametrize("descending", [False, True])
+def test_a_long_file_sorted_by_its_outcome(descending):
+    rows = [
+        (user, "AB"[user % 2], "2025-03-02 12:00", f"2025-03-0{1 + user // 4 % 2 * 2} 12:00", "yes")
+        if user % 4 < 2
+        else (user, "AB"[user % 2], "2025-03-02 12:00", None, None)
+        for user in range(8000)
+    ]
+    frame = pl.DataFrame(
+        rows, ["user_id", "variant", "exposed_at", "converted_at", "converted"], orient="row"
+    )
+    frame = frame.sort("converted", nulls_last=descending)
+    assert counts(ba.analyze(frame)) == {"A": (1000, 4000), "B": (1000, 4000)}
+
+
+def test_a_few_blank_rows_can_be_many_users():
+    rows = [(user, "AB"[user % 2], 5.0 + line) for user in range(80) for line in range(8)]
+    rows += [(user, "AB"[user % 2], None) for user in range(80, 100)]
+    frame = pl.DataFrame(rows, ["user_id", "variant", "revenue"], orient="row")
+    assert question(frame) == [("blank", "zero"), ("blank", "skip")]
+
+
+@pytest.mark.parametrize("name", ["revenue", "order_id"])
+def test_a_stray_blank_does_not_make_orders_visitors(name):
+    frame = users(variant=["A", "B"], order_id=range(7, 9000), revenue=[5.0, 9.5])
+    assert question(frame.with_columns(frame[name].scatter(9, None)))[1] == ("exposed", "all")
+
+
+@pytest.mark.parametrize(
+    ("columns", "option"),
+    [
+        ({"variant": ["A", "B"], "price": [9.0, 12.5], "paid": [0, 1]}, "conversions"),
+        ({"variant": ["A", "B"], "logged_in": [0, 1], "add_to_cart": [0, 1]}, "conversions"),
+        (
+            {"variant": ["A", "B"], "spent": [1.5, 2.5]} | {f"x{n}": [0.5, 2.5] for n in range(9)},
+            "value",
+        ),
+        ({"layout": ["grid", "list"], "version": ["1.2", "1.3"], "converted": [0, 1]}, "arm"),
+    ],
+)
+def test_a_loose_name_does_not_decide_among_rivals(columns, option):
+    assert option in dict(question(users(**columns)))
+
+
+def test_files_are_not_the_arms_if_a_column_could_be(write):
+    text = users(algorithm=["knn", "svd"], converted=[0, 1]).drop("user_id").write_csv()
+    assert question([write(text, "north.csv"), write(text, "south.csv")]) == [
+        ("arm", "algorithm"),
+        ("arm", "file"),
+    ]
+
+
+def test_an_id_that_only_some_have_yields_to_one_that_all_have():
+    frame = users(variant=["A"], converted=[0, 1]).select(
+        anonymous_id="user_id",
+        user_id=pl.when(pl.col("converted") == 1).then(pl.col("user_id") + 9000),
+        variant=pl.col("user_id") % 2,
+        converted="converted",
+    )
+    assert sum(arm.visitors for arm in ba.analyze(pl.concat([frame, frame])).arms) == 600
+
+
+def test_a_column_of_labels_asks_which_is_the_conversion():
+    rows = [(user, "AB"[user % 2], "view") for user in range(40)] + [
+        (1, "B", "Click"),
+        (3, "B", "Click"),
+    ]
+    frame = pl.DataFrame(rows, ["user_id", "group", "action"], orient="row")
+    choices = [("conversions", "action = 'Click'"), ("conversions", "action = 'view'")]
+    assert question(frame) == question(frame, conversions="action") == choices
+    assert counts(assert_replays(frame, conversions="action = click")) == {
+        "A": (0, 20),
+        "B": (2, 20),
+    }
+
+
+def test_a_days_revenue_is_compared_per_session():
+    rows = [
+        (f"2025-03-{day:02}", arm, sessions + day, (sessions + day) * each + day % 3)
+        for day in range(1, 16)
+        for arm, sessions, each in (("A", 900, 1.0), ("B", 100, 1.3))
+    ]
+    frame = pl.DataFrame(rows, ["date", "variant", "sessions", "revenue"], orient="row")
+    assert question(frame, value="revenue")[0] == ("value", "revenue/sessions")
+    result = assert_replays(frame, value="revenue/sessions")
+    assert (result.verdict.winner, result.tally.noun) == ("B", "day")
+
+
+def test_a_rate_is_a_share_of_the_count_that_gives_it(write):
+    path = write(
+        "ad,impressions,cliques,compras,CVR (%)\nA,12000,350,18,5.14\nB,12500,420,25,5.95\n"
+    )
+    assert counts(assert_replays(path, conversions="CVR (%)")) == {"A": (18, 350), "B": (25, 420)}
+
+
+@pytest.mark.parametrize(
+    ("text", "keywords"),
+    [
+        ("Métrique,Groupe A,Groupe B\nNombre de views,9000,8000\nNombre de paniers,90,70\n", {}),
+        ("what,red,blue\nlooked,9000,8000\ntook,90,70\n", {"shape": "transposed"}),
+        (
+            "A (Visitors),A (Orders),A (Basket size),B (Visitors),B (Orders),B (Basket size)\n9000,90,1.5,8000,70,2.5\n",
+            {"conversions": "orders"},
+        ),
+    ],
+)
+def test_arms_across_the_columns_beside_unknown_measures(write, text, keywords):
+    assert list(counts(assert_replays(write(text), **keywords)).values()) == [
+        (90, 9000),
+        (70, 8000),
+    ]

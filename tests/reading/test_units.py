@@ -92,8 +92,10 @@ def test_an_excluded_arm_takes_its_faults_with_it_but_not_those_it_shares():
     rows = [(n, "ABC"[n % 3], str(n % 2)) for n in range(60)] + [(0, "C", "1"), (2, "C", "oops")]
     result = ba.analyze(table("user_id variant converted", rows), exclude="C")
     assert [arm.visitors for arm in result.arms] == [19, 20]
-    with pytest.raises(ba.InputError, match="no arm 'D' for exclude"):
-        ba.analyze(table("user_id variant converted", rows), exclude="D")
+    with pytest.raises(ba.InputError, match="no arm 'Cc' for exclude"):
+        ba.analyze(table("user_id variant converted", rows), exclude="Cc")
+    gone = ba.analyze(table("user_id variant converted", rows[:60]), exclude="D")
+    assert "No row has the excluded arm D." in gone.notes
 
 
 @pytest.mark.parametrize(
@@ -252,3 +254,56 @@ def test_one_odd_byte_late_in_a_large_file_is_not_read_row_by_row(write, monkeyp
         )
     )
     assert counts(ba.analyze(path)) == {"A": (1, 100_001), "B": (100_000, 100_000)}
+
+
+def test_a_label_that_begins_with_all_is_a_total_only_if_it_covers_the_rest(write):
+    notes = "date,arm,notes,visitors,orders\n2025-03-01,A,all good,90,1\n2025-03-01,B,all good,90,9\n2025-03-02,A,,80,9\n2025-03-02,B,,80,1\n"
+    assert counts(ba.analyze(write(notes))) == {"A": (10, 170), "B": (10, 170)}
+    campaigns = "arm,feed,visitors,orders\nA,All Products,100,1\nA,Shoes,400,9\nB,All Products,100,2\nB,Shoes,400,8\n"
+    assert counts(ba.analyze(write(campaigns))) == {"A": (10, 500), "B": (10, 500)}
+
+
+@pytest.mark.parametrize("label", ["Total", "All", None])
+def test_subtotals_at_the_end_of_a_long_table(label):
+    rows = [(arm, f"city {n}", 30, 3) for n in range(1500) for arm in "AB"]
+    rows += [(arm, label, 45_000, 4500) for arm in "AB"]
+    assert counts(ba.analyze(table("variant city visitors orders", rows))) == {
+        "A": (4500, 45_000),
+        "B": (4500, 45_000),
+    }
+
+
+def test_repeated_totals_are_refused_even_without_periods(write):
+    path = write("date,arm,visitors,orders\n" + "2025-03-01,A,90,1\n2025-03-01,B,90,2\n" * 2)
+    with pytest.raises(ba.InputError, match="there 2 times"):
+        ba.analyze(path, time="none")
+
+
+@pytest.mark.parametrize("repeats", [1, 3])
+def test_an_average_with_blanks_and_a_cap(repeats):
+    rng = np.random.default_rng(0)
+    load = rng.lognormal(5, 1, 600 * repeats)
+    load[::50] = np.nan
+    user = np.arange(600 * repeats) % 600
+    frame = pl.DataFrame({"user_id": user, "arm": user % 2, "spent": user % 3, "load_ms": load})
+    result = ba.analyze(frame, value="spent > 0", guardrails="avg(load_ms)", cap="90%")
+    assert result.spec.value.startswith("spent > 0")
+    capped = load.clip(None, np.nanquantile(load, 0.9))
+    assert result.metrics[0].arms[0].mean == pytest.approx(np.nanmean(capped[::2]))
+
+
+def test_two_segments_are_crossed(command, write):
+    rows = [
+        f"{arm},{os},{land},900,{90 + n}"
+        for n, arm in enumerate("AB")
+        for os in "xy"
+        for land in ("de", "fr")
+    ]
+    path = write("\n".join(["arm,os,country,visitors,orders", *rows]))
+    found = command("analyze", path, "--segment", "os", "--segment", "country", "--json").json
+    assert [own["name"] for own in found["segments"]["each"]] == [
+        "x / de",
+        "x / fr",
+        "y / de",
+        "y / fr",
+    ]

@@ -3,6 +3,8 @@
 import math
 from typing import Any
 
+import numpy as np
+
 from bestarm.analysis.comparison import Comparison
 from bestarm.analysis.results import Arm
 from bestarm.analysis.scales import Gap
@@ -12,7 +14,9 @@ from bestarm.stats.bayes.ranking import Ranking
 
 def arm_rows(comparison: Comparison, ranking: Ranking, totals: Floats) -> tuple[Arm, ...]:
     tally, gaps = comparison.tally, comparison.against_control
-    low, high = (ends.tolist() for ends in comparison.scale.intervals(comparison.settings.alpha))
+    ends = np.array(comparison.scale.intervals(comparison.settings.alpha))
+    is_a_share = tally.is_share and tally.denominator is None  # an adjusted rate
+    low, high = (ends.clip(0, 1) if is_a_share else ends).tolist()
     visitors, means = tally.arm_visitors.tolist(), tally.mean.tolist()
     prob_best, loss = ranking.prob_best.tolist(), ranking.expected_loss.tolist()
     beats_control = (comparison.standing.beats_control & comparison.design.is_trusted).tolist()

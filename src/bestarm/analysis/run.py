@@ -7,13 +7,15 @@ from typing import Any, TypeAlias
 from bestarm.analysis.decide import decide
 from bestarm.analysis.results import Analyses, Analysis, Unusable
 from bestarm.analysis.settings import Settings
-from bestarm.core.errors import Choice, InputError
-from bestarm.core.notes import Note
+from bestarm.analysis.values import derive
+from bestarm.core.errors import InputError, Question
+from bestarm.core.notes import Assumption, Note
 from bestarm.core.options import option
 from bestarm.core.saving import check_suffix
 from bestarm.core.spec import NONE, Spec, spec_of
+from bestarm.core.tally import Tally
 from bestarm.core.wording import listing
-from bestarm.reading import Reading, Readings, Source, open_source, read
+from bestarm.reading import Reading, Readings, Source, open_source, read, read_one
 
 Path: TypeAlias = str | os.PathLike[str]
 Results: TypeAlias = dict[str, Analysis | InputError]
@@ -74,7 +76,25 @@ def analyze_each(
     }
     first = next((own for own in readings.tests.values() if isinstance(own, Reading)), None)
     notes = [note.text for note in first.notes if note.about == "file"] if first else []
-    return Analyses(tests, readings.spec, tuple(notes), first.assumed if first else ())
+    assumed = tuple(own for own in first.assumed if own.about != "control") if first else ()
+    if first and given.control is None:
+        text = "Each test's control is the arm that is named like one, else its first."
+        assumed += (Assumption("control", None, text, "control", has_evidence=False),)
+    return Analyses(tests, readings.spec, tuple(notes), assumed)
+
+
+def tally_of(data: Any) -> Tally:
+    """Return the outcome of an analysis, or of data, for a caller that takes no keywords about it."""
+    if isinstance(data, Analysis):
+        return data.tally
+    try:
+        return outcome_of(read_one(data, Spec()))
+    except Question as question:
+        raise InputError(f"{question} Pass that to analyze, and give its result here.") from None
+
+
+def outcome_of(reading: Reading) -> Tally:
+    return derive(reading.metrics[0], reading.tally).tally
 
 
 def _run(data: Any, given: Spec, save_spec: Path | None) -> tuple[Results, Readings]:
@@ -113,12 +133,23 @@ def _decide_each(readings: Readings) -> Results:
     results: Results = {}
     for key, reading in readings.tests.items():
         try:
-            if isinstance(reading, InputError):
-                raise reading
-            results[key] = decide(reading, Settings.of(readings.spec, reading), spec=readings.spec)
+            results[key] = (
+                reading if isinstance(reading, InputError) else _decide(reading, readings.spec)
+            )
         except InputError as error:
             results[key] = error
     return results
+
+
+def _decide(reading: Reading, spec: Spec) -> Analysis:
+    """Another control needs no second reading, so that doubt is settled test by test."""
+    settings = Settings.of(spec, reading)
+    result = decide(reading, settings, spec=spec)
+    if question := reading.control_doubt:
+        for choice in question.choices[1:]:
+            if _differ(result, decide(reading, replace(settings, control=choice.value))):
+                raise question
+    return result
 
 
 def _ask_if_a_doubt_matters(
@@ -128,17 +159,11 @@ def _ask_if_a_doubt_matters(
     for doubt in readings.doubts:
         for choice in doubt.question.choices[1:]:
             try:
-                others = _decide_each(_read_again(source, given, readings, choice))
+                others = _decide_each(read(source, given.updated(**{choice.option: choice.value})))
             except InputError:
                 continue  # the data cannot be read that way
             if any(_differ(results.get(key), other) for key, other in others.items()):
                 raise doubt.question
-
-
-def _read_again(source: Source, given: Spec, readings: Readings, choice: Choice) -> Readings:
-    if choice.option == "control":  # the figures stay as they are
-        return replace(readings, tests={"": replace(readings.only, control=choice.value)})
-    return read(source, given.updated(**{choice.option: choice.value}))
 
 
 def _differ(first: Analysis | InputError | None, other: Analysis | InputError) -> bool:

@@ -235,13 +235,17 @@ class _Writer:
         size = f"{percent(abs(gap))} {'more' if gap > 0 else 'fewer'}"
         plan = "an even split" if self.settings.split is None else "the planned split"
         example = "90/10" if len(due) == 2 else "/".join(["2"] + ["1"] * (min(len(due), 8) - 1))
+        advice = (
+            "Check for lost tracking, redirects and bots. If an ad or mail platform chose the "
+            f"split, add {option('split', 'platform')}"
+        )
+        if self.settings.split is None:
+            advice += f"; if you planned it, give it, as in {option('split', example)}"
         return [
             f"Do not trust this result yet: {self.names[arm]} got "
             f"{plural(self.visitors[arm], self.noun)}, {size} than {plan} would give it.",
             f"{lead} the arms may have reached different people.",
-            "Check for lost tracking, redirects and bots. If an ad or mail platform chose the "
-            f"split, add {option('split', 'platform')}; if you planned it, give it, as in "
-            f"{option('split', example)}.",
+            f"{advice}.",
         ]
 
     def _arms(self, chosen: Flags) -> list[str]:

@@ -11,8 +11,8 @@ import numpy as np
 
 from bestarm.analysis import Analysis
 from bestarm.analysis.decide import decide
+from bestarm.analysis.run import tally_of
 from bestarm.analysis.settings import Settings
-from bestarm.analysis.values import derive
 from bestarm.bandit import file_format, rewards
 from bestarm.bandit.dealers import ByStep, ByWeights
 from bestarm.bandit.ledger import TOTAL, VISITORS, Ledger, added_squares, moments_of
@@ -24,7 +24,7 @@ from bestarm.core.tally import Cells, Tally
 from bestarm.core.wording import listing
 from bestarm.policies import Policy, Thompson
 from bestarm.policies import allocation as rules
-from bestarm.reading import Reading, read_one
+from bestarm.reading import Reading
 from bestarm.stats.inputs import as_generator
 from bestarm.stats.sequential.evidence import Evidence
 
@@ -48,7 +48,7 @@ class Bandit:
             lasts 2% of the trials so far. With 1 there is never a verdict.
         window: How many later trials a period waits for its rewards before the verdict uses it.
         cost: The cost of one trial.
-        start: Earlier data of these arms, as anything that `analyze` reads.
+        start: Earlier data of these arms, as anything that `analyze` reads, or its result.
         control: The arm to compare the others with.
         alpha: The risk of a wrong winner.
         margin: A lift too small to matter, which lets a test between equal arms end.
@@ -82,7 +82,7 @@ class Bandit:
     ) -> None:
         self._arms = _checked_names(arms)
         self._index = {arm: at for at, arm in enumerate(self._arms)}
-        earlier = None if start is None else _tally_of(start)
+        earlier = None if start is None else tally_of(start)
         self._is_rate = not values and (earlier is None or earlier.is_rate)
         self._policy = Thompson() if policy is None else policy
         self._refresh, self._window = rules.check_refresh(refresh), check_whole(window, "window", 0)
@@ -404,11 +404,6 @@ class Bandit:
             total[arm] += reward
         if self._stepper and self._left:
             self._stepper.learn(arm, reward)
-
-
-def _tally_of(data: Any) -> Tally:
-    reading = read_one(data, Spec())
-    return derive(reading.metrics[0], reading.tally).tally
 
 
 def _checked_names(arms: Any) -> list[Name]:

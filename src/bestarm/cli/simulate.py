@@ -73,6 +73,7 @@ def simulate(
     Give each arm's true rate, such as 2% New=3%; or a test of your own, as a file or as counts.
     """
     from bestarm import simulation
+    from bestarm.analysis.run import outcome_of
     from bestarm.reading import read_one
 
     changes: dict[str, Any] = {
@@ -89,7 +90,7 @@ def simulate(
         found = with_answers(
             lambda **keywords: read_one(opened, Spec(**keywords)), those_set(reading)
         )
-        source, notes = simulation.outcome_of(found), found.reading_notes
+        source, notes = outcome_of(found), found.reading_notes
         if any(changes.values()):
             trials = int(source.visitors.sum()) if trials is None else trials
             source = replace(simulation.Environment.of_tally(source), **changes)

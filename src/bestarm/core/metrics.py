@@ -141,7 +141,7 @@ class Average(Ratio):
 
     @property
     def columns_to_cap(self) -> tuple[int, ...]:
-        return self.columns_with_outliers
+        return () if self.is_share else (self.column,)
 
     def tangent(self, means: Floats) -> Tangent:
         distance = super().tangent(means - [self.origin, 0])

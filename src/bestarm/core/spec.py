@@ -108,7 +108,7 @@ class Spec:
     noun: str | None = _declare("reading", "What a unit is called, such as shop.", "WORD")
     time: str | None = _declare("reading", "The column of dates or periods, or none.")
     conversions: str | None = _declare(
-        "reading", "The column of counts or of yes/no; or 'COL > 0', or 'COL is not null'."
+        "reading", "The column of counts or of yes/no; or a test, as in 'spent > 0'."
     )
     value: str | None = _declare(
         "reading", "The column of values; a ratio, revenue/orders; or avg(COL), sum(COL), max(COL)."
@@ -146,7 +146,7 @@ class Spec:
     exclude: Names = _declare("reading", "An arm to leave out.", "ARM", _names, repeatable=True)
     metrics: Names = _declare(
         "metrics",
-        "A further metric, such as revenue or revenue/orders. Repeat it for more.",
+        "A metric, such as revenue/orders. Repeat it for more. With no outcome named, the first decides.",
         check=_names,
         repeatable=True,
     )
@@ -162,7 +162,12 @@ class Spec:
         check=_names,
         repeatable=True,
     )
-    segment: str | None = _declare("metrics", "Test whether the lift differs by this column.")
+    segment: Names = _declare(
+        "metrics",
+        "Test whether the lift differs by this column, or by the combinations of several.",
+        check=_names,
+        repeatable=True,
+    )
     cap: float | str | None = _declare(
         "metrics", "Cap values at this percentile of those not zero.", "99.9%", _fraction(0.5, 1)
     )

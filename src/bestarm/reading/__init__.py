@@ -8,7 +8,7 @@ from bestarm.core.errors import InputError
 from bestarm.core.options import option
 from bestarm.core.spec import Spec, declarations, names_in
 from bestarm.core.tally import Tally
-from bestarm.reading.guessing.control import guess_control
+from bestarm.reading.guessing.control import with_control
 from bestarm.reading.guessing.evidence import Guesses
 from bestarm.reading.guessing.leaning import guess_direction_of_counts, stated_direction
 from bestarm.reading.results import Purpose, Reading, Readings
@@ -78,8 +78,8 @@ def _read_counts(tally: Tally, spec: Spec) -> Readings:
     if spec.noun:
         tally = replace(tally, noun=spec.noun)
     guesses = Guesses(spec, spec)
-    guess_control(tally.arms, guesses)
     guess_direction_of_counts(tally.columns[0], guesses)
     reading = Reading.of_tally(tally, stated_direction(guesses.spec) == "lower")
-    reading = replace(reading, control=guesses.spec.control, assumed=tuple(guesses.assumed))
+    reading = with_control(replace(reading, assumed=tuple(guesses.assumed)), spec)
+    guesses.set(control=reading.control)
     return Readings({"": reading}, guesses.spec, tuple(guesses.doubts))

@@ -10,9 +10,11 @@ from bestarm.reading.sources.table import Column, Table
 
 MAX_METRICS = 100
 ABOVE_ZERO, PRESENT = "> 0", "is not null"
+LISTED = "*"  # being in the file is the conversion
 Merge: TypeAlias = Literal["sum", "avg", "max", "once"]
 
 _TEST = re.compile(rf"(.+?)\s*(>\s*0|\b{PRESENT})", re.IGNORECASE)
+_EQUALS = re.compile(r"(.+?)\s*==?\s*('.*'|\".*\"|[^/]+)")
 _MERGE = re.compile(r"(sum|avg|max)\((.+)\)", re.IGNORECASE)
 _ONCE = re.compile(r"once\((.+),(.+)\)", re.IGNORECASE)
 
@@ -22,7 +24,7 @@ class Term:
     """A column as a number on each row.
 
     Attributes:
-        test: Makes it yes or no: `ABOVE_ZERO` or `PRESENT`.
+        test: Makes it yes or no: `ABOVE_ZERO`, `PRESENT`, `LISTED`, or "= 'label'".
         merge: How a unit's rows become one value. "once" sums a value that stands on every line
             of an order, once for each value of `order`.
     """
@@ -34,6 +36,8 @@ class Term:
 
     def __str__(self) -> str:
         name = self.column.name
+        if self.test == LISTED:
+            return LISTED
         if self.order:
             return f"once({name}, {self.order.name})"
         if self.merge:
@@ -42,7 +46,16 @@ class Term:
 
     @property
     def name(self) -> str:
-        return str(self) if self.test == ABOVE_ZERO else self.column.name
+        return self.column.name if self.test in (None, PRESENT, LISTED) else str(self)
+
+    @property
+    def label(self) -> str | None:
+        """The label that the test asks for, if it asks for one."""
+        return self.test[3:-1] if self.test and self.test.startswith("=") else None
+
+    @classmethod
+    def equal_to(cls, column: Column, label: str) -> "Term":
+        return cls(column, f"= '{label}'")
 
 
 @dataclass(frozen=True)
@@ -106,6 +119,9 @@ def _term(text: str, table: Table, named_by: str) -> Term:
     text = text.strip()
     if text in table.columns:
         return Term(table.columns[text])
+    if text == LISTED:
+        first = next(iter(table.columns.values()))
+        return Term(replace(first, name="conversions"), LISTED)
     if found := _ONCE.fullmatch(text):
         return Term(column(found[1]), merge="once", order=column(found[2]))
     if found := _MERGE.fullmatch(text):
@@ -113,6 +129,9 @@ def _term(text: str, table: Table, named_by: str) -> Term:
         return Term(column(found[2]), merge=merge)
     if found := _TEST.fullmatch(text):
         return Term(column(found[1]), test=ABOVE_ZERO if ">" in found[2] else PRESENT)
+    if found := _EQUALS.fullmatch(text):
+        is_quoted = found[2][0] in "'\"" and len(found[2]) > 1
+        return Term.equal_to(column(found[1]), found[2][1:-1] if is_quoted else found[2])
     return Term(column(text))
 
 

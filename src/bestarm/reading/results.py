@@ -38,6 +38,7 @@ class Facts(NamedTuple):
 
     known: int
     blanks: int
+    blank_share: float  # of the units, at most
     lowest: float
     highest: float
     is_yes_no: bool
@@ -77,6 +78,7 @@ class Reading:
         covariates: Their positions among the tally's columns.
         values: Each arm's own values, if they were asked for.
         control: Its name; None for the arm that is named like one.
+        control_doubt: The question to ask, if another control would change the verdict.
         live: The state of the live experiment that this is an export of.
     """
 
@@ -87,6 +89,7 @@ class Reading:
     units: Units | None = None
     values: dict[str, Floats] | None = None
     control: str | None = None
+    control_doubt: Question | None = None
     notes: tuple[Note, ...] = ()
     assumed: tuple[Assumption, ...] = ()
     live: Mapping[str, Any] = field(default_factory=dict)

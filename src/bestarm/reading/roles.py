@@ -7,12 +7,14 @@ from bestarm.reading.formulas import formulas_of
 from bestarm.reading.sources.table import Column, Table
 
 TOTALS = ("visitors", "misses", "count", "sd", "se", "variance")
-_SINGLE = ("unit", "time", "segment", *TOTALS)
+_SINGLE = ("unit", "time", *TOTALS)
 
 
 def columns_in_use(table: Table, spec: Spec) -> dict[Column, str]:
     """Map each column that has a part to its option. A column can have only one such part."""
-    named = [(column, name) for name in ("arm", "by") for column in _all(table, spec, name)]
+    named = [
+        (column, name) for name in ("arm", "by", "segment") for column in _all(table, spec, name)
+    ]
     for name in _SINGLE:
         if column := table.find_one(getattr(spec, name), name):
             named.append((column, name))

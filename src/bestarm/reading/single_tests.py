@@ -9,6 +9,7 @@ import numpy as np
 from bestarm.core.arms import MAX_ARMS
 from bestarm.core.arrays import Floats
 from bestarm.core.errors import InputError
+from bestarm.core.options import option
 from bestarm.core.spec import NONE, Spec
 from bestarm.core.wording import listing
 from bestarm.reading import Purpose, Reading, open_source, read_one
@@ -61,7 +62,7 @@ def values_of(reading: Reading) -> dict[str, Floats]:
     if len(reading.metrics[0].columns) > 1:
         raise InputError(
             f"Resampling needs one value a {tally.noun}, and {reading.metrics[0].name} is a ratio. "
-            "Name a column, or sum(COL)."
+            f"Name sum(COL), or pass {option('unit', 'none')} to resample the rows."
         )
     if not tally.is_rate:
         raise InputError(

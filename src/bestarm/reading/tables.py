@@ -10,13 +10,13 @@ import polars as pl
 from narwhals.exceptions import NarwhalsError
 
 from bestarm.core.errors import InputError, Question
-from bestarm.core.notes import Assumption, Note
+from bestarm.core.notes import Note
 from bestarm.core.spec import Spec
 from bestarm.core.wording import plural, shorten
 from bestarm.reading import exported
-from bestarm.reading.guessing.control import guess_control
+from bestarm.reading.guessing.control import with_control
 from bestarm.reading.guessing.evidence import Guesses
-from bestarm.reading.guessing.running_totals import are_running_totals
+from bestarm.reading.guessing.running_totals import refuse_if_only_growing, settle_not_cumulative
 from bestarm.reading.guessing.steps import guess_columns, guess_meanings
 from bestarm.reading.results import Purpose, Reading, Readings
 from bestarm.reading.sources import opening
@@ -39,7 +39,8 @@ def read_table(tables: Sequence[Table], given: Spec, purpose: Purpose) -> Readin
     table = guess_columns(list(tables), guesses, purpose.needs_arms)
     first = first_pass(table, Layout.of(table, guesses.spec, purpose))
     guess_meanings(table, first.survey, guesses)
-    tests = _tests(table, Layout.of(table, guesses.spec, purpose), first)
+    tests = _tests(table, Layout.of(table, guesses.spec, purpose), first, guesses)
+    settle_not_cumulative(tests.values(), guesses)
     return _with_controls(tests, guesses)
 
 
@@ -83,12 +84,12 @@ def _read_export(table: Table, given: Spec, purpose: Purpose) -> Readings:
     return replace(readings, tests={"": export.restore(readings.only)})
 
 
-def _tests(table: Table, layout: Layout, first: FirstPass) -> Tests:
+def _tests(table: Table, layout: Layout, first: FirstPass, guesses: Guesses) -> Tests:
     recipes = recipes_of(layout, first)
     groups, unit_notes = groups_of_units(table, layout, first, recipes)
     notes = tuple(map(Note, (*table.notes, *first.notes, *recipes.notes, *unit_notes)))
     assembler = Assembler(layout, first, recipes)
-    columns = columns_read(layout)
+    columns, assumed = columns_read(layout), tuple(guesses.assumed)
 
     def reading_of(own: Groups) -> Reading:
         reading = _per_period(assembler.reading(own), layout)
@@ -96,7 +97,7 @@ def _tests(table: Table, layout: Layout, first: FirstPass) -> Tests:
         opening_notes: tuple[Note, ...] = (Note(f"{rows}; {columns}.", "test"),)
         if "test" in layout.keys:
             opening_notes = Note(f"{rows}.", "test"), Note(f"{columns[0].upper()}{columns[1:]}.")
-        return replace(reading, notes=(*opening_notes, *notes, *reading.notes))
+        return replace(reading, notes=(*opening_notes, *notes, *reading.notes), assumed=assumed)
 
     tests: Tests = {}
     for key, own in each_test(groups, first):
@@ -113,8 +114,7 @@ def _per_period(reading: Reading, layout: Layout) -> Reading:
         return reading
     cumulative = layout.spec.cumulative
     if cumulative is None:
-        names = [column.name for column in (*layout.totals.values(), layout.outcome.column)]
-        cumulative = are_running_totals(reading.tally, names, layout.name_of("period"))
+        refuse_if_only_growing(reading.tally, layout.name_of("period"))
     if not cumulative:
         return reading
     if len(reading.tally.columns) > 1 or reading.segments:
@@ -132,14 +132,10 @@ def _ask_once_for_all(tests: Tests) -> None:
 
 
 def _with_controls(tests: Tests, guesses: Guesses) -> Readings:
-    only = tests.get("")
-    if isinstance(only, Reading):
-        guess_control(only.tally.arms, guesses)
-    elif guesses.spec.control is None:
-        text = "Each test's control is the arm that is named like one, else its first."
-        guesses.assumed.append(Assumption("control", None, text, "control", has_evidence=True))
-    assumed = tuple(guesses.assumed)
     for key, found in tests.items():
         if isinstance(found, Reading):
-            tests[key] = replace(found, control=guesses.spec.control, assumed=assumed)
+            tests[key] = with_control(found, guesses.spec)
+    only = tests.get("")
+    if isinstance(only, Reading):
+        guesses.set(control=only.control)
     return Readings(tests, guesses.spec, tuple(guesses.doubts))

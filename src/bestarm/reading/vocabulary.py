@@ -2,7 +2,9 @@
 
 import re
 import unicodedata
+from collections.abc import Collection
 from functools import lru_cache
+from string import ascii_uppercase
 
 
 def _set(text: str) -> frozenset[str]:
@@ -20,7 +22,7 @@ SEPARATE = TEST | _set("metric goal event flag feature kpi")
 TREATED = TEST | _set("treated treat exposed experimental")
 SURE_CONTROL = _set("""control original baseline ctrl holdout placebo kontrolle kontrollgruppe
     controle controllo temoin""")
-CONTROL = SURE_CONTROL | _set("current old existing default champion")
+CONTROL = SURE_CONTROL | _set("current old legacy existing default champion")
 PEOPLE = _set("""visitors users people participants recipients customers subjects players units
     members subscribers exposed exposures assigned uniques delivered sample samples size n trials
     visitor user besucher nutzer benutzer teilnehmer empfanger visiteurs utilisateurs visitantes
@@ -30,12 +32,12 @@ VISITS = _set("""sessions visits impressions impr imps view views pageviews sent
     sesiones sessoes impresiones impressoes visite vertoningen""")
 COUNT = _set("count counts total freq frequency number num anzahl nombre")
 CONVERSION = _set("""conversions conversion conv convs converted converters convert clicks click
-    clicked signups signup sign purchases purchase purchased purchasers buyers bought orders order
-    successes success leads opens opened installs downloads registrations subscriptions bookings
-    transactions responses replies retention retained results result outcome goal goals wins hits
-    completions checkouts donations churn bounces bounce unsubscribes events reward konversionen
-    klicks kaufe bestellungen anmeldungen clics achats commandes inscriptions conversiones compras
-    conversoes cliques conversioni conversies""")
+    clicked subscribed downloaded paid signups signup sign purchases purchase purchased purchasers
+    buyers bought orders order successes success leads opens opened installs downloads registrations
+    subscriptions bookings transactions responses replies retention retained results result outcome
+    goal goals wins hits completions checkouts donations churn churned bounces bounce bounced
+    unsubscribes events reward konversionen klicks kaufe bestellungen anmeldungen clics achats
+    commandes inscriptions conversiones compras conversoes cliques conversioni conversies""")
 MONEY = _set("""revenue value amount spend spent sales price profit margin earning earnings arpu aov
     gmv umsatz revenu montant ingresos receita valor""")
 QUANTITY = _set("duration seconds minutes time score rounds")
@@ -73,8 +75,8 @@ EARLIER = _set("pre prev previous prior before past history baseline")
 LATER = _set("last end ends ended updated birth")
 REMARK = _set("remark remarks note notes comment comments")
 ROW_NUMBER = _set("index unnamed row idx nr column")
-YES = _set("1 1.0 1,0 1.00 true t yes y ja j wahr oui vrai si sí sì sim verdadero x ✓ ✔")
-NO = _set("0 0.0 0,0 0.00 false f no n nein nee falsch non faux não nao falso")
+YES = _set("1 1.0 1,0 1.00 true t yes y ja j wahr oui vrai si sí sì sim verdadero x ✓ ✔ 是 はい да")
+NO = _set("0 0.0 0,0 0.00 false f no n nein nee falsch non faux não nao falso 否 いいえ нет")
 MISSING = _set("na n/a #n/a nan null none nil - -- – — . ? \\n <na>") | {""}
 
 _FILLER = _set("name id key label of the unique ab is has did nb de")
@@ -157,3 +159,20 @@ def is_total(label: str) -> bool:
 
 def may_be_total(label: str) -> bool:
     return is_total(label) or bool(_MAYBE_TOTAL.fullmatch(label))
+
+
+def letter_of(label: str) -> str | None:
+    """Return the letter that begins or ends a label such as "B", "Page B" or "B_green"."""
+    found = re.fullmatch(r"(?:.*[ _-])?([A-Z])|([A-Z])[_:.)-].*", label.upper())
+    return found and (found[1] or found[2])
+
+
+def are_lettered(labels: Collection[str]) -> bool:
+    letters = sorted(letter_of(label) or "" for label in labels)
+    return len(labels) > 1 and letters == list(ascii_uppercase[: len(labels)])
+
+
+def names_an_amount(name: str) -> bool:
+    """Recognise what cannot be a count of visitors. Sales may be either."""
+    has_currency = not set("$€£¥").isdisjoint(name)
+    return has_currency or mentions(name, (VALUE | {"cost"}) - {"sales"})

@@ -10,16 +10,14 @@ from typing import Any
 import numpy as np
 
 from bestarm.analysis import Analysis
-from bestarm.analysis.values import derive
+from bestarm.analysis.run import tally_of
 from bestarm.core.arrays import Floats, Seed
 from bestarm.core.errors import InputError, check_number, check_whole
 from bestarm.core.options import option
 from bestarm.core.parallel import run_jobs
-from bestarm.core.spec import Spec
 from bestarm.core.tally import Tally
 from bestarm.policies import Policy, Thompson, Uniform
 from bestarm.policies.allocation import check_policy, check_refresh, step_of
-from bestarm.reading import Reading, read_one
 from bestarm.reading.sources.counts import tally_of_pairs
 from bestarm.simulation.environment import Environment, best_totals
 from bestarm.simulation.job import Job
@@ -127,21 +125,15 @@ def simulate(
     )
 
 
-def outcome_of(reading: Reading) -> Tally:
-    return derive(reading.metrics[0], reading.tally).tally
-
-
 def _environment(rates: Any) -> tuple[Environment, Tally | None]:
     if isinstance(rates, Environment):
         return rates, None
-    if isinstance(rates, Analysis):
-        rates = rates.tally
     if (
-        isinstance(rates, str | os.PathLike | Tally)
+        isinstance(rates, str | os.PathLike | Tally | Analysis)
         or hasattr(rates, "columns")
         or tally_of_pairs(rates)
     ):
-        tally = outcome_of(read_one(rates, Spec()))
+        tally = tally_of(rates)
         return Environment.of_tally(tally), tally
     return Environment(rates), None
 

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 
-from bestarm.core.arms import MAX_ARMS, lettered
+from bestarm.core.arms import MAX_ARMS
 from bestarm.core.errors import Choice, InputError
 from bestarm.core.options import option
 from bestarm.core.spec import NONE, Spec
@@ -18,6 +18,7 @@ from bestarm.reading.sources.table import Column, Table
 from bestarm.reading.spelling import is_missing
 
 _FEW_LABELS = 20
+_RELEASE = re.compile(r"v?\d+(\.\d+)+")
 _SURE_ARMS = frozenset({"variant", "variation", "variante", "treatment", "arm"})
 
 
@@ -31,10 +32,10 @@ def guess_arm(table: Table, guesses: Guesses, needs_arms: bool) -> None:
         return
     names = listing(table.columns, most=20)
     if len(table.columns) == 1 and not table.origin:
-        raise InputError(
-            f"The table has a single column, {names}. It needs one for the arm and one for the "
-            "outcome, parted by commas or tabs."
-        )
+        mend = "It needs one for the arm and one for the outcome, parted by commas or tabs."
+        if "," in names:
+            mend = "Each whole line is in quotes; export the file without them."
+        raise InputError(f"The table has a single column, {names}. {mend}")
     if not candidates:
         raise InputError(
             f"No column seems to name the arms; the columns are {names}. "
@@ -89,17 +90,26 @@ def _arm_labels(column: Column) -> list[str]:
 def _strength(column: Column, labels: Collection[str], table: Table) -> Strength:
     name = column.name
     has_sure_name = v.names_arms(name) or (column.flag is not None and v.means(name, v.TREATED))
+    if has_sure_name and v.words(name) == ("version",) and column.mostly(_RELEASE.fullmatch):
+        return Strength.HINT  # it may be the app's own
     are_few = len(labels) <= max(_FEW_LABELS, table.sampled // 2)
     has_sure_labels = are_few and column.flag is None and _are_named_as_arms(labels)
     if has_sure_name or has_sure_labels:
         return Strength.CERTAIN if has_sure_name and has_sure_labels else Strength.SURE
     if _is_trait(column):
         return Strength.NONE
-    if _are_lettered(labels):
+    if v.are_lettered({label.strip().upper() for label in labels}):
         return Strength.PATTERN
     if column is table.origin:
         are_parts = is_series(labels) or all(map(names_a_month, labels))
-        return Strength.NONE if are_parts else Strength.HINT
+        # Labels that vary within a file could be its arms just as well.
+        has_other_labels = any(
+            not (c.is_measure or _is_trait(c))
+            and _could_hold_arms(c, table)
+            and _are_crossed(c, column)
+            for c in table.columns.values()
+        )
+        return Strength.NONE if are_parts or has_other_labels else Strength.HINT
     has_a_control = are_few and any(v.means(label, v.CONTROL, v.ARM) for label in labels)
     return Strength.HINT if has_a_control or v.means(name, v.ARM_LIKE, v.ARM) else Strength.NONE
 
@@ -113,21 +123,11 @@ def _are_named_as_arms(labels: Collection[str]) -> bool:
     return any(map(is_sure, labels)) or any(denies_the_others(label, labels) for label in labels)
 
 
-def _are_lettered(labels: Collection[str]) -> bool:
-    """Recognise A and B, and "Page A" and "Page B"."""
-    ends = [re.fullmatch(r"(.*[ _-]|)([A-Z])", label.upper()) for label in labels]
-    stems = {found[1] for found in ends if found}
-    letters = {found[2] for found in ends if found}
-    if not all(ends) or len(stems) != 1 or len(letters) < 2:
-        return False
-    return letters == set(lettered(len(letters)))
-
-
 def _is_trait(column: Column) -> bool:
     """Nobody is assigned their device or their country."""
-    by_name = v.mentions(column.name, v.TRAIT | v.PERSON) and not v.mentions(
-        column.name, v.ARM_LIKE
-    )
+    first_word = " ".join(v.words(column.name)[:1])
+    is_named_so = first_word in v.PERSON or v.mentions(column.name, v.TRAIT)
+    by_name = is_named_so and not v.mentions(column.name, v.ARM_LIKE)
     return by_name or sum(v.means(label, v.TRAIT_LABELS) for label in column.labels) > 1
 
 

@@ -2,13 +2,14 @@
 
 from bestarm.core.errors import Choice, Question
 from bestarm.reading import vocabulary as v
-from bestarm.reading.formulas import primary_of
-from bestarm.reading.guessing.evidence import Guesses
-from bestarm.reading.results import Survey
+from bestarm.reading.formulas import LISTED, Named, primary_of
+from bestarm.reading.guessing.evidence import Candidate, Guesses, Strength
+from bestarm.reading.results import Facts, Survey
 from bestarm.reading.roles import holds_totals
 from bestarm.reading.sources.table import Column, Table
 
 ALL, ASK = "all", "ask"
+_STRAY_BLANKS = 0.05
 _TELLING = 30  # fewer rows may all be conversions by chance
 
 
@@ -19,10 +20,21 @@ def guess_audience(table: Table, survey: Survey, guesses: Guesses) -> None:
         raise _question("The file holds only those who converted.", survey.arms)
     if spec.exposed is not None or holds_totals(table, spec):
         return
-    if sign := _sign_of_converters(table, survey, guesses):
-        raise _question(
-            f"{sign}, so those who saw an arm and did nothing are missing.", survey.arms
-        )
+    primary = primary_of(table, spec)
+    assert primary is not None
+    term = primary.formula.top
+    facts = survey.facts[term.column.name, term.test]
+    if primary.formula.bottom:
+        return  # a ratio of two sums is the same without those who add to neither
+    unit = table.find_one(spec.unit, "unit")
+    are_people = unit is not None and v.mentions(unit.name, v.PERSON)
+    if sign := _sign_of_converters(table, primary, facts, are_people):
+        text = f"{sign}, so those who saw an arm and did nothing are missing."
+        raise _question(text, survey.arms)
+    says = ""
+    if are_people and _has_no_zeros(facts) and v.mentions(term.name, v.MONEY):
+        says = f"The file has every {spec.noun} who saw an arm, though none has a {term.name} of 0."
+    guesses.take(Candidate(Choice("exposed", ALL), Strength.NONE if says else Strength.SURE, says))
 
 
 def order_column(table: Table) -> Column | None:
@@ -34,30 +46,29 @@ def order_column(table: Table) -> Column | None:
     return None
 
 
-def _sign_of_converters(table: Table, survey: Survey, guesses: Guesses) -> str | None:
-    primary = primary_of(table, guesses.spec)
-    if primary is None:
-        return "The rows are orders"
+def _sign_of_converters(table: Table, primary: Named, facts: Facts, are_people: bool) -> str | None:
     term = primary.formula.top
-    facts = survey.facts[term.column.name, term.test]
-    if primary.formula.bottom or facts.blanks:
-        return None
-    orders = order_column(table)
-    # An order may be free or refunded, but a yes/no outcome of orders is not their being placed.
-    is_every_row_an_order = (
-        orders and not orders.blanks and orders.filled["0"] < 2
-    )  # 0 may mean none
-    if is_every_row_an_order and not (facts.is_yes_no and facts.lowest == 0):
+    if term.test == LISTED:
         return "The rows are orders"
-    if facts.lowest <= 0 or facts.known < _TELLING:
+    # An order may be free or refunded, but a yes/no outcome of orders is not their being placed.
+    is_about_orders = not (facts.is_yes_no and facts.lowest == 0) and not v.mentions(
+        term.name, v.QUANTITY
+    )
+    orders = order_column(table)
+    if orders and is_about_orders and table.blank_share(orders) <= _STRAY_BLANKS:
+        return "The rows are orders"
+    if not (is_about_orders and _has_no_zeros(facts)):
         return None
     if facts.is_yes_no and primary.option == "conversions":
         return "Every row is a conversion"
-    unit = table.find_one(guesses.spec.unit, "unit")
-    are_people = unit is not None and v.mentions(unit.name, v.PERSON)
-    if are_people and v.mentions(term.column.name, v.TRANSACTION):
-        return f"No row has a {term.column.name} of zero"
+    of_orders = [c for c in table.columns.values() if v.mentions(c.name, v.TRANSACTION)]
+    if are_people and any(c is term.column or (c.is_date and not c.blanks) for c in of_orders):
+        return "Every row has a purchase"
     return None
+
+
+def _has_no_zeros(facts: Facts) -> bool:
+    return facts.lowest > 0 and facts.known >= _TELLING and facts.blank_share <= _STRAY_BLANKS
 
 
 def _question(text: str, arms: list[str]) -> Question:

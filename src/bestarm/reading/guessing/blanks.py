@@ -33,16 +33,15 @@ def guess_blanks(table: Table, survey: Survey, guesses: Guesses) -> None:
 
 
 def _question(name: str, facts: Facts) -> Question:
-    share = facts.blanks / (facts.blanks + facts.known)
     return Question(
-        f"{name} is blank on {share:.0%} of the rows, which could mean zero or unknown.",
+        f"{name} is blank on {facts.blanks:,} of {facts.blanks + facts.known:,} rows, which could "
+        "mean zero or unknown.",
         [Choice("blank", "zero", "count them as 0"), Choice("blank", "skip", "leave them out")],
     )
 
 
 def _candidates(named: Named, facts: Facts, table: Table, guesses: Guesses) -> list[Candidate]:
     formula, name = named.formula, named.formula.name
-    share = facts.blanks / (facts.blanks + facts.known)
     has_zeros = facts.lowest <= 0
     is_rate = facts.is_yes_no and named.option != "value"
     zero = skip = Strength.NONE
@@ -51,7 +50,7 @@ def _candidates(named: Named, facts: Facts, table: Table, guesses: Guesses) -> l
     elif (
         is_rate
         or formula.top.merge == "avg"
-        or share <= (_FEW_BESIDE_ZEROS if has_zeros else _FEW_BLANKS)
+        or facts.blank_share <= (_FEW_BESIDE_ZEROS if has_zeros else _FEW_BLANKS)
     ):
         skip = Strength.PATTERN
     as_zero = rewritten(named, replace(formula, blank="zero"), table, guesses.spec)

@@ -1,37 +1,52 @@
 """Which arm is the control."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from functools import lru_cache
 
-from bestarm.core.errors import Choice
+from bestarm.core.errors import Choice, Question
+from bestarm.core.notes import Assumption
+from bestarm.core.spec import Spec
 from bestarm.core.wording import shorten
 from bestarm.reading import vocabulary as v
 from bestarm.reading.guessing.evidence import Candidate, Guesses, Strength
+from bestarm.reading.results import Reading
 
 _OFF = ("0", "false", "off", "no", "none")
-_CHANGED = v.TREATED | {"treatment", "variant", "variation", "new", "t"}
+_NEW = frozenset({"new", "treatment"})
+_CHANGED = v.TREATED | _NEW | {"variant", "variation", "t"}
 
 
-@lru_cache(maxsize=256)
 def control_of(arms: tuple[str, ...]) -> int:
     """Find the arm that is named like a control, else the first."""
     strengths = _strengths(arms)
     return strengths.index(max(strengths))
 
 
-def guess_control(arms: tuple[str, ...], guesses: Guesses) -> None:
+def with_control(reading: Reading, spec: Spec) -> Reading:
     """Without guardrails the winner is the same whichever arm is the control, so nobody is asked."""
-    if guesses.spec.control is not None or len(arms) < 2:
-        return
-    candidates = control_candidates(arms)
-    if guesses.spec.guardrails is None:
-        guesses.take(candidates[control_of(arms)])
-    else:
+    if spec.control is not None:
+        return replace(reading, control=spec.control)
+    control, assumed, doubt = _guessed(reading.tally.arms)
+    return replace(
+        reading,
+        control=control,
+        assumed=(*reading.assumed, *assumed),
+        control_doubt=doubt if spec.guardrails else None,
+    )
+
+
+@lru_cache(maxsize=256)  # the tests of one file mostly have the same arms
+def _guessed(arms: tuple[str, ...]) -> tuple[str | None, list[Assumption], Question | None]:
+    guesses = Guesses(given=Spec(), spec=Spec())
+    if len(arms) > 1:
         question = "The guardrails are judged against the control, and no arm is named as one."
-        guesses.presume(question, candidates)
+        guesses.presume(question, _candidates(arms))
+    doubt = guesses.doubts[0].question if guesses.doubts else None
+    return guesses.spec.control, guesses.assumed, doubt
 
 
-def control_candidates(arms: Sequence[str]) -> list[Candidate]:
+def _candidates(arms: Sequence[str]) -> list[Candidate]:
     candidates = []
     for arm, strength in zip(arms, _strengths(arms), strict=True):
         reason = "by its name" if strength else "as it comes first"
@@ -58,8 +73,8 @@ def _strengths(arms: Sequence[str]) -> list[Strength]:
     unchanged = [arm for arm in arms if not v.mentions(arm, _CHANGED)]
     if len(unchanged) == 1:
         return [Strength.PATTERN if arm in unchanged else Strength.NONE for arm in arms]
-    if v.words(arms[0])[-1:] == ("a",):
-        strengths[0] = Strength.HINT
+    if v.are_lettered(arms):
+        return [Strength.HINT if v.letter_of(arm) == "A" else Strength.NONE for arm in arms]
     return strengths
 
 
@@ -67,7 +82,7 @@ def _strength(arm: str) -> Strength:
     words = v.words(arm)
     if v.means(arm, v.CONTROL, v.ARM):
         return Strength.CERTAIN
-    if len(words) <= 3 and v.mentions(arm, v.CONTROL):
+    if len(words) <= 3 and v.mentions(arm, v.CONTROL) and not v.mentions(arm, _NEW):
         return Strength.SURE
     is_absence = 1 < len(words) <= 3 and words[0] in ("no", "without")
     return Strength.PATTERN if arm.casefold() in _OFF or is_absence else Strength.NONE

@@ -1,16 +1,18 @@
 """In a table of totals, which column gives the conversions: as a count, or as a rate."""
 
+from itertools import permutations
+
 from bestarm.core.errors import Choice, InputError, Question
 from bestarm.core.options import option
 from bestarm.core.wording import listing
 from bestarm.reading import spelling
 from bestarm.reading import vocabulary as v
 from bestarm.reading.formulas import primary_of
-from bestarm.reading.guessing.evidence import Candidate, Guesses, Strength, strongest
+from bestarm.reading.guessing.evidence import Candidate, Guesses, Strength
 from bestarm.reading.roles import free_columns
 from bestarm.reading.sources.table import Column, Table
 
-_AMOUNTS = v.VALUE - {"sales"}
+_MOST_COUNTS = 30  # to try in pairs
 
 
 def guess_conversions(table: Table, guesses: Guesses) -> None:
@@ -24,6 +26,7 @@ def guess_conversions(table: Table, guesses: Guesses) -> None:
         is_whole and guesses.given.conversions and not guesses.spec.rate
     ):
         _guess_kind_of_rate(column, table, guesses)
+        _guess_what_the_rate_is_of(column, table, guesses)
     elif is_whole:
         guesses.set(rate=None)
     elif not (guesses.given.conversions or guesses.spec.rate or max(_numbers(column)) > 100):
@@ -40,7 +43,7 @@ def guess_conversions(table: Table, guesses: Guesses) -> None:
 def names_a_count(column: Column) -> bool:
     name = column.name
     is_readable = not column.labels or any(cell[0].isdigit() for cell in column.labels)
-    is_named = v.is_conversion(name) and not v.mentions(name, _AMOUNTS)
+    is_named = v.is_conversion(name) and not v.names_an_amount(name)
     return is_named and is_readable and _could_be_a_count(column)
 
 
@@ -65,8 +68,7 @@ def _choose_column(table: Table, guesses: Guesses) -> None:
             f"{listing(table.columns, most=20)}. Pass {option('conversions', 'COL')}. A value such "
             "as revenue needs a row per visitor, or columns for its mean and sd."
         )
-    names = listing((candidate.choice.value for candidate in strongest(candidates)), most=12)
-    guesses.choose(f"{names} could each be the outcome.", candidates)
+    guesses.choose("More than one column could be the outcome.", candidates)
 
 
 def _strength(column: Column, rates: list[Column], visitors: Column | None) -> Strength:
@@ -75,7 +77,9 @@ def _strength(column: Column, rates: list[Column], visitors: Column | None) -> S
         return Strength.PATTERN if v.means(name, v.RATE, v.CONVERSION) else Strength.HINT
     if names_a_count(column) and not v.is_negative(name):
         return Strength.SURE if v.mentions(name, v.RUNNING) else Strength.CERTAIN
-    is_something_else = v.mentions(name, _AMOUNTS | v.TIME | v.TRAIT) or v.is_audience(name)
+    is_something_else = (
+        v.names_an_amount(name) or v.mentions(name, v.TIME | v.TRAIT) or v.is_audience(name)
+    )
     if not column.is_whole or not _could_be_a_count(column) or is_something_else:
         return Strength.NONE
     if visitors and any(_gives_the_rate(column, visitors, rate) for rate in rates):
@@ -95,6 +99,18 @@ def _gives_the_rate(count: Column, visitors: Column, rate: Column) -> bool:
         return any(abs(share * scale - written) <= 0.05 * written for scale in (1, 100))
 
     return all(map(agrees, count.cells, visitors.cells, rate.cells))
+
+
+def _guess_what_the_rate_is_of(rate: Column, table: Table, guesses: Guesses) -> None:
+    """A rate per click must not be multiplied by the impressions."""
+    visitors = table.find_one(guesses.spec.visitors, "visitors")
+    if visitors is None or guesses.given.visitors is not None:
+        return
+    counts = [c for c in table.columns.values() if c.is_whole and c is not rate][:_MOST_COUNTS]
+    bases = [base for top, base in permutations(counts, 2) if _gives_the_rate(top, base, rate)]
+    if bases and visitors not in bases:
+        says = f"{rate.name} is a share of {bases[0].name}, as their figures show."
+        guesses.take(Candidate(Choice("visitors", bases[0].name), Strength.SURE, says))
 
 
 def _guess_kind_of_rate(column: Column, table: Table, guesses: Guesses) -> None:

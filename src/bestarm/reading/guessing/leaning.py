@@ -10,20 +10,13 @@ from bestarm.reading import vocabulary as v
 from bestarm.reading.guessing.evidence import Candidate, Guesses, Strength, strongest
 
 _HARM = re.compile(
-    r"(bounce|churn|crash|error|complain|refund|cancel|fail|abandon|chargeback|fraud|timeout"
-    r"|defect|delay|latenc|dropout|mortalit|unsubscri|uninstal)\w*|costs?|deaths?|died|spam|load|wait|ms"
+    r"(bounce|churn|crash|error|complain|refund|cancel|fail|abandon|chargeback|fraud|timeout|defect"
+    r"|delay|latenc|dropout|mortalit|unsubscri|uninstal)\w*|costs?|deaths?|died|spam|load|wait|ms"
 )
-_GOOD = (
-    v.CONVERSION
-    | v.MONEY
-    | v.YES
-    | v.TRANSACTION
-    | {"subscribed", "downloaded", "visit", "ctr", "cvr"}
-) - v.VAGUE
-_REVERSING = v.NEGATION | {"free", "fixed", "resolved", "prevented", "avoided", "recovered"}
-_NEUTRAL = v.COUNT | v.RATE | v.MEAN | v.VAGUE | v.RUNNING | v.PERSON | v.TIME
-_NEUTRAL |= {"sum", "net", "gross", "up", "ups", "usd", "eur", "d", "days", "website"}
-_NEUTRAL |= v.ARM_LIKE
+_WAITING = re.compile(r"time to \w+|(delivery|shipping|response|processing|resolution) time")
+_GOOD = (v.CONVERSION | v.MONEY | v.YES | v.TRANSACTION | {"visit", "ctr", "cvr"}) - v.VAGUE
+_NEUTRAL = v.COUNT | v.RATE | v.MEAN | v.VAGUE | v.RUNNING | v.PERSON | v.TIME | v.ARM_LIKE
+_NEUTRAL |= {"sum", "net", "gross", "up", "ups", "usd", "eur", "days", "website"}
 
 
 class Leaning(NamedTuple):
@@ -49,21 +42,30 @@ def stated_direction(spec: Spec) -> str | None:
 
 def leaning_of(name: str, lowest: float = 0, highest: float = 0) -> Leaning:
     """Evidence for both directions means that the name could be taken either way."""
-    words = [word for word in v.words(name) if not word.isdecimal()]
-    words = words[: words.index("per")] if "per" in words else words
-    harms = [at for at, word in enumerate(words) if _HARM.fullmatch(word)]
-    goods = [at for at, word in enumerate(words) if word in _GOOD and at not in harms]
-    is_reversed = not _REVERSING.isdisjoint(words) and not re.match(r"no(\.|[ _]of\b)", name, re.I)
-    unclear = Leaning(Strength.HINT, Strength.HINT)
-    if harms:
-        if is_reversed or (goods and goods[0] < harms[0]) or lowest < 0 < highest:
-            return unclear
+    text = " ".join(word for word in v.words(name) if not word.isdecimal())
+    words = _WAITING.sub("wait", text.partition(" per ")[0]).split()
+    if any(map(_HARM.fullmatch, words)):
+        if not _is_plainly_a_harm(words) or lowest < 0 < highest:
+            return Leaning(Strength.HINT, Strength.HINT)
         # A harm written as a negative amount is smallest when it is highest.
         return Leaning(higher=Strength.SURE) if lowest < 0 else Leaning(lower=Strength.SURE)
-    if is_reversed and (goods or len(words) == 1):
+    if words[:1] == ["not"] and _is_plainly_good(words[1:]):
         return Leaning(lower=Strength.SURE)
-    is_plainly_good = v.means(" ".join(words), _GOOD, _NEUTRAL)
-    return Leaning(higher=Strength.SURE) if is_plainly_good else Leaning()
+    return Leaning(higher=Strength.SURE) if _is_plainly_good(words) else Leaning()
+
+
+def _is_plainly_good(words: list[str]) -> bool:
+    """Another word could turn the meaning, as in "rage clicks"."""
+    return v.means(" ".join(words), _GOOD, _NEUTRAL | {"d"})  # as in retention_7d
+
+
+def _is_plainly_a_harm(words: list[str]) -> bool:
+    """Recognise "app crashes" and "cancelled orders", but not "crash free" or "sales less refunds"."""
+    first = next(at for at, word in enumerate(words) if _HARM.fullmatch(word))
+    before, after = words[:first], [word for word in words[first:] if not _HARM.fullmatch(word)]
+    is_turned = any(word in _GOOD or word in v.NEGATION for word in before)
+    known = _GOOD | _NEUTRAL | v.QUANTITY
+    return not is_turned and all(word in known or len(word) == 1 for word in after)
 
 
 def direction_candidates(

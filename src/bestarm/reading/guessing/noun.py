@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from bestarm.core.spec import Spec
+from bestarm.core.spec import NONE, Spec
 from bestarm.core.wording import plural_of
 from bestarm.reading import vocabulary as v
 from bestarm.reading.guessing.evidence import Guesses
@@ -32,9 +32,12 @@ def _noun(table: Table, spec: Spec) -> str:
         with_everyone = spec.exposed not in (None, "all")
         return nouns[-1] if nouns and not (is_of_orders and with_everyone) else "visitor"
     time = table.find_one(spec.time, "time")
-    if time and not holds_totals(table, spec) and not any(":" in cell for cell in time.labels):
-        rows = Counter(zip(arm_cells(table, spec) or [()] * table.sampled, time.cells, strict=True))
-        if max(rows.values()) == 1:
-            periods = [word for word in v.words(time.name) if word in ("week", "month")]
-            return periods[0] if periods else "day" if time.is_date else "period"
+    if time is None or holds_totals(table, spec):
+        return "visitor"
+    arms = arm_cells(table, spec) or [()] * table.sampled
+    rows = Counter(zip(arms, time.cells, strict=True))
+    is_a_grid = max(rows.values()) == 1 and len(rows) >= 0.8 * len(set(arms)) * len(time.labels)
+    if is_a_grid and (spec.arm != NONE or not any(":" in cell for cell in time.labels)):
+        periods = [word for word in v.words(time.name) if word in ("hour", "week", "month")]
+        return periods[0] if periods else "day" if time.is_date else "period"
     return "visitor"

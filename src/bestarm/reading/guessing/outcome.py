@@ -7,7 +7,15 @@ from bestarm.core.errors import Choice, InputError, Question
 from bestarm.core.options import option
 from bestarm.core.wording import listing
 from bestarm.reading import vocabulary as v
-from bestarm.reading.formulas import ABOVE_ZERO, PRESENT, Formula, Term, parse_all, primary_of
+from bestarm.reading.formulas import (
+    ABOVE_ZERO,
+    LISTED,
+    PRESENT,
+    Formula,
+    Term,
+    parse_all,
+    primary_of,
+)
 from bestarm.reading.guessing.audience import order_column
 from bestarm.reading.guessing.evidence import Candidate, Guesses, Strength, strongest
 from bestarm.reading.guessing.time import holds_times
@@ -16,6 +24,7 @@ from bestarm.reading.roles import arm_cells, free_columns, holds_totals
 from bestarm.reading.sources.table import Column, Table
 from bestarm.reading.spelling import rough_number
 
+_FEW_LABELS = _FEW_RIVALS = 5
 _ONLY_YES_OR_NO = frozenset({"converted", "clicked", "purchased", "subscribed"})
 
 
@@ -26,7 +35,9 @@ def sort_metrics(table: Table, guesses: Guesses) -> None:
     guardrails = parse_all(spec.guardrails, table, "guardrails")
     if metrics and primary_of(table, spec) is None:
         first = metrics.pop(0)
-        guesses.set(**{"conversions" if _is_counted(first, table) else "value": str(first)})
+        choice = Choice("conversions" if _is_counted(first, table) else "value", str(first))
+        says = f"{first.name} decides, as the first metric named."
+        guesses.take(Candidate(choice, Strength.SURE, says))
     primary = primary_of(table, guesses.spec)
     seen = {primary.formula.terms} if primary else set()
     for name, formulas in (("guardrails", guardrails), ("metrics", metrics)):
@@ -66,16 +77,21 @@ def _choose_column(table: Table, guesses: Guesses) -> None:
     candidates = candidates or [
         _presence_of(column) for column in free if _marks_converters(column)
     ]
+    if not candidates and (guesses.spec.exposed not in (None, "all") or order_column(table)):
+        guesses.set(conversions=LISTED)
+        return
+    question = "More than one column could be the outcome."
+    if not strongest(candidates):
+        question = "No column is named as an outcome."
+        labelled = [c for c in free if not c.is_measure and 1 < len(c.filled) <= _FEW_LABELS]
+        candidates += [Candidate(own, Strength.NONE) for c in labelled for own in _labels_of(c)]
     if not candidates:
-        if guesses.spec.exposed or order_column(table):
-            return  # being in the file is the outcome
         raise InputError(
             f"No column holds an outcome; the columns are {listing(table.columns, most=20)}. Pass "
             f"{option('conversions', 'COL')} for yes/no or counts, or {option('value', 'COL')} for "
             "numbers."
         )
-    names = listing((one.choice.value for one in strongest(candidates) or candidates), most=12)
-    taken = guesses.choose(f"{names} could each be the outcome.", candidates)
+    taken = guesses.choose(question, candidates)
     column = table.get(taken.choice.value)
     if column and column.flag and column.is_number and not v.means(column.name, _ONLY_YES_OR_NO):
         guesses.set(conversions=None, value=column.name)  # until all rows are seen to be 0 or 1
@@ -94,18 +110,33 @@ def _choice_of(column: Column) -> Choice:
 
 
 def _strength(column: Column, measures: list[Column]) -> Strength:
-    name = column.name
-    if v.mentions(name, v.EARLIER):
+    if v.mentions(column.name, v.EARLIER):
         return Strength.NONE
-    if v.is_conversion(name) or v.mentions(name, v.MONEY) or v.means(name, v.QUANTITY):
-        return Strength.SURE
-    rivals = [c for c in measures if c is not column and not v.mentions(c.name, v.EARLIER)]
+    rivals = [c.name for c in measures if c is not column and not v.mentions(c.name, v.EARLIER)]
     if not rivals:
         return Strength.PATTERN  # nothing else was measured
-    # Such a name is too loose to decide, but it is a rival to any other that is named.
-    is_loosely_named = v.mentions(name, v.QUANTITY)
-    has_a_named_rival = any(v.is_conversion(c.name) or v.mentions(c.name, v.VALUE) for c in rivals)
-    return Strength.SURE if is_loosely_named and has_a_named_rival else Strength.NONE
+    # Among many columns, some amount or other is there by chance, as a customer's past.
+    is_a_wide_table = len(rivals) > _FEW_RIVALS
+    if _is_surely_named(column.name, is_a_wide_table):
+        return Strength.SURE
+    # A loose name cannot decide, but it is a rival to one that could.
+    is_loosely_named = v.is_conversion(column.name) or v.mentions(column.name, v.VALUE)
+    has_a_sure_rival = any(_is_surely_named(name, is_a_wide_table) for name in rivals)
+    return Strength.SURE if is_loosely_named and has_a_sure_rival else Strength.NONE
+
+
+def _is_surely_named(name: str, is_a_wide_table: bool) -> bool:
+    if v.mentions(name, v.CONVERSION) or name.casefold() in v.YES:
+        return True
+    return not is_a_wide_table and (
+        v.mentions(name, v.MONEY - {"price"}) or v.means(name, v.QUANTITY)
+    )
+
+
+def _labels_of(column: Column) -> list[Choice]:
+    """Offer each label as the conversion, the rarest first."""
+    labels = sorted(column.filled, key=column.filled.__getitem__)
+    return [Choice("conversions", str(Term.equal_to(column, label))) for label in labels]
 
 
 def _marks_converters(column: Column) -> bool:
@@ -131,6 +162,9 @@ def _guess_what_converted_means(table: Table, guesses: Guesses) -> None:
     is_id = v.is_id(column.name) or v.mentions(column.name, frozenset({"number", "no", "nr"}))
     is_unique_text = not column.is_number and len(column.filled) > 0.8 * column.filled.total()
     is_mark = holds_times(column) or is_id or is_unique_text or _marks_converters(column)
+    if not (is_mark or column.is_number) and column.filled:
+        question = f"{column.name} holds labels, and none is known to mean a conversion."
+        raise Question(question, _labels_of(column))
     if is_mark and not has_zeros:
         test, says = PRESENT, f"A row with any {column.name} is a conversion."
     elif column.is_number and (has_zeros or column.blanks):

@@ -1,29 +1,49 @@
 """Whether figures that only grow are running totals."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
-from bestarm.core.errors import Choice, Question
+from bestarm.core.errors import Choice, InputError, Question
+from bestarm.core.spec import NONE
 from bestarm.core.tally import Tally
-from bestarm.core.wording import listing
 from bestarm.reading import vocabulary as v
+from bestarm.reading.guessing.evidence import Candidate, Guesses, Strength
+from bestarm.reading.results import Reading
+
+_TELLING = 3  # periods
 
 
-def are_running_totals(tally: Tally, names: list[str], time: str) -> bool:
-    """`names` are those of the columns that the tally's figures came from."""
-    if len(tally.periods) < 2:
-        return False
-    if all(v.mentions(name, v.RUNNING) for name in names):
-        return True
-    if _only_grow(tally):
+def guess_cumulative_by_name(guesses: Guesses) -> None:
+    spec = guesses.spec
+    names = [
+        spec.count or spec.misses or spec.visitors or NONE,
+        spec.conversions or spec.value or "",
+    ]
+    is_named_so = all(v.mentions(name, v.RUNNING) for name in names)
+    if spec.cumulative is None and spec.time != NONE and is_named_so:
+        guesses.take(Candidate(Choice("cumulative", True), Strength.SURE))
+
+
+def refuse_if_only_growing(tally: Tally, time: str) -> None:
+    if len(tally.periods) > 1 and _only_grow(tally):
         raise Question(
-            f"{listing(names)} only grow over {time}, so they may be running totals, and adding "
-            "those up names false winners.",
+            f"The figures only grow over {time}, so they may be running totals, and adding those "
+            "up names false winners.",
             [
                 Choice("cumulative", True, "they are"),
                 Choice("cumulative", False, "each row is one period's own"),
             ],
         )
-    return False
+
+
+def settle_not_cumulative(tests: Iterable[Reading | InputError], guesses: Guesses) -> None:
+    """Totals that were seen not to grow are each period's own, next week too."""
+    periods = [len(own.tally.periods) if isinstance(own, Reading) else 0 for own in tests]
+    spec = guesses.spec
+    are_totals = bool(spec.count or spec.misses) or spec.visitors not in (None, NONE)
+    if spec.cumulative is None and are_totals and min(periods, default=0) >= _TELLING:
+        guesses.set(cumulative=False)
 
 
 def _only_grow(tally: Tally) -> bool:

@@ -39,7 +39,7 @@ def refuse_shared_visitors(table: Table, guesses: Guesses, sizes: list[int]) -> 
     spec = guesses.spec
     if spec.by is not None or spec.arm == NONE:
         return
-    more = (table.find_one(spec.time, "time"), table.find_one(spec.segment, "segment"))
+    more = (table.find_one(spec.time, "time"), *table.find_all(spec.segment, "segment"))
     keys = list(zip(arm_cells(table, spec), *(c.cells for c in more if c), strict=True))
     for column in free_columns(table, spec):
         if column.is_number or any(map(v.may_be_total, column.labels)):

@@ -6,8 +6,10 @@ from bestarm.core.errors import Choice, InputError
 from bestarm.core.options import option
 from bestarm.core.spec import NONE, Spec, names_in
 from bestarm.core.wording import listing
+from bestarm.reading import vocabulary as v
 from bestarm.reading.guessing.arm import arm_candidates
 from bestarm.reading.guessing.evidence import Candidate, Guesses, Strength, strongest
+from bestarm.reading.roles import columns_in_use
 from bestarm.reading.sources.joining import Part, heading_of, joined
 from bestarm.reading.sources.shapes import ARM, RESHAPERS, reshaped
 from bestarm.reading.sources.table import Table
@@ -32,6 +34,11 @@ def guess_sheet(tables: list[Table], guesses: Guesses) -> Table:
         strength = max(_holds_a_test(_as_one(group), guesses.spec), only_one)
         says = f"The test is in the sheet{'s' if len(names) > 1 else ''} {listing(names)}."
         candidates.append(Candidate(choice, strength, says))
+    if len(groups) > 1 and len(set(map(heading_of, with_numbers))) == 1:
+        every_sheet = tuple(str(table.sheet) for table in with_numbers)
+        candidates.append(
+            Candidate(Choice("sheet", every_sheet, "they are one test"), Strength.NONE)
+        )
     sheets = listing(table.sheet for table in with_numbers)
     taken = guesses.choose(f"The sheets {sheets} could each hold the test.", candidates)
     return _as_one(groups[candidates.index(taken)])
@@ -74,9 +81,12 @@ def guess_shape(table: Table, guesses: Guesses, needs_arms: bool) -> Table:
     if shape == "plain":
         return table
     if shape is not None:
-        if new := reshaped(table, shape):
+        if new := reshaped(table, shape, is_stated=True):
             return new
-        raise InputError(f"The table is not {shape}. Drop {option('shape')}, or correct it.")
+        raise InputError(
+            f"The table is not {shape}, which is when {RESHAPERS[shape].needs}. Drop "
+            f"{option('shape')}, or correct it."
+        )
     named = _named_columns(guesses.spec, _FIXING_THE_SHAPE)
     if not needs_arms or any(table.get(name) for name in named):
         return table
@@ -93,3 +103,16 @@ def _named_columns(spec: Spec, options: tuple[str, ...]) -> list[str]:
     """List the columns that these options name, or begin with."""
     texts = [text for name in options for text in names_in(getattr(spec, name), lambda _: False)]
     return [re.sub(r"[/:].*", "", text) for text in texts if text != NONE]
+
+
+def with_varied_sample(table: Table, spec: Spec) -> Table:
+    """A file that is sorted by its outcome shows only blanks, or only one value, in its first rows."""
+    if table.is_complete:
+        return table
+    named = {column.name for column in columns_in_use(table, spec)}
+    for name in table.columns:
+        column = table.columns[name]
+        could_be_measured = v.is_conversion(name) or v.mentions(name, v.VALUE | v.TRANSACTION)
+        if len(set(column.cells)) == 1 and (name in named or could_be_measured):
+            table = table.widened(column)
+    return table

@@ -96,6 +96,8 @@ def guess_conversion_time(table: Table, guesses: Guesses) -> None:
     if candidates:
         names = listing(candidate.choice.value for candidate in candidates)
         guesses.presume(f"{names} could each be the time of conversion.", candidates)
+    else:
+        guesses.set(converted_at=NONE)
 
 
 def _dates_the_outcome(column: Column, outcome: Column) -> bool:

@@ -2,13 +2,14 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from bestarm.core.errors import Choice, InputError, Question
 from bestarm.core.options import option
 from bestarm.core.spec import NONE, Spec
 from bestarm.core.wording import listing
 from bestarm.reading import vocabulary as v
-from bestarm.reading.formulas import Named, primary_of
+from bestarm.reading.formulas import Named, Term, primary_of
 from bestarm.reading.guessing.counts import guess_conversions, is_rate_column, names_a_count
 from bestarm.reading.guessing.evidence import Candidate, Guesses, Strength, strongest
 from bestarm.reading.guessing.several_tests import refuse_shared_visitors
@@ -40,12 +41,16 @@ def _guess_sizes(table: Table, guesses: Guesses) -> None:
     """Find the column that counts the visitors, or else those who did not convert."""
     spec = guesses.spec
     free = free_columns(table, spec)
-    if spec.visitors is not None or _looks_like_a_row_per_visitor(table, spec, free):
+    if spec.visitors is not None:
+        return
+    _refuse_a_value_of_daily_totals(table, spec, free)
+    if _looks_like_a_row_per_visitor(table, spec, free):
         return
     misses = next((c for c in free if c.is_whole and v.is_negative(c.name)), None)
     best = strongest(_candidates(free, "visitors", _visitors_strength))
     # Beside "y", a column "n" means no.
-    if misses and (not best or v.words(best[0].choice.value) == ("n",)):
+    has_no_visitors = not best or v.words(best[0].choice.value) == ("n",)
+    if misses and has_no_visitors and _labels_tell_rows_apart(table):
         guesses.set(misses=misses.name)
     elif not best:
         _take_unnamed_counts(table, guesses, free)
@@ -61,6 +66,34 @@ def _guess_sizes(table: Table, guesses: Guesses) -> None:
             [
                 Candidate(totals, Strength.NONE, f"Each row is a total of its {name}."),
                 Candidate(own, Strength.NONE),
+            ],
+        )
+
+
+def _refuse_a_value_of_daily_totals(table: Table, spec: Spec, free: list[Column]) -> None:
+    """A day's revenue grows with that day's visitors, so arms compare only by the ratio."""
+    primary, time = primary_of(table, spec), table.find_one(spec.time, "time")
+    best = strongest(_candidates(free, "visitors", _visitors_strength))
+    if not (primary and spec.value and time and best) or primary.formula.bottom:
+        return
+    visitors = table.find(best[0].choice.value, "visitors")
+    labels = [column.cells for column in table.columns.values() if not column.is_measure]
+    has_a_row_each = (
+        len(set(zip(arm_cells(table, spec) or time.cells, time.cells, *labels, strict=True)))
+        == table.sampled
+    )
+    are_many = visitors.mostly(lambda cell: rough_count(cell) >= _MANY_ROWS)
+    is_a_total = not (
+        any(map(_spread_of, free)) or v.mentions(primary.formula.name, v.MEAN | v.RATE)
+    )
+    if has_a_row_each and are_many and is_a_total and len(time.labels) < table.sampled:
+        name = primary.formula.name
+        ratio = replace(primary.formula, bottom=Term(visitors))
+        raise Question(
+            f"The rows are totals, so {name} grows with each row's {visitors.name}.",
+            [
+                Choice("value", str(ratio), "compare that, with each row as one observation"),
+                Choice("visitors", NONE, f"compare {name} a row"),
             ],
         )
 
@@ -88,13 +121,17 @@ def _candidates(
 
 def _looks_like_a_row_per_visitor(table: Table, spec: Spec, free: list[Column]) -> bool:
     """Tell a visitor's own count of sessions from a count of visitors."""
+    primary = primary_of(table, spec)
+    # Amounts are no step of a funnel, but each period's can be one observation of their ratio.
+    is_a_ratio = primary is not None and primary.formula.bottom is not None
+    if is_a_ratio and spec.time != NONE and v.names_an_amount(spec.value or ""):
+        return True
     if any(c.is_number and v.means(c.name, v.PEOPLE, v.COUNT) for c in free):
         return False
     if table.sampled <= _MANY_ROWS:
         return False
     if spec.value and not any(v.mentions(c.name, v.SPREAD | v.VARIANCE) for c in free):
         return True
-    primary = primary_of(table, spec)
     if primary and primary.formula.top.test:
         return True
     outcomes = [primary.formula.top.column] if primary else free

@@ -28,6 +28,8 @@ def guess_unit(table: Table, guesses: Guesses) -> None:
     candidates: dict[object, Candidate] = {}  # one of those that name the same units
     for column in free:
         if strength := _strength(column, free, table, spec):
+            if column.blanks > 0.1 * table.sampled:  # only those who signed in may have it
+                strength = Strength.HINT
             says = f"Each {column.name} is one unit." if strength < Strength.SURE else ""
             candidate = Candidate(Choice("unit", column.name), strength, says)
             candidates.setdefault((strength, grouping_of(column)), candidate)

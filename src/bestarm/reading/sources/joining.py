@@ -73,7 +73,7 @@ def _check_alike(parts: Sequence[Part], kind: str) -> None:
             names = [n for n in (*part.table.columns, *first.table.columns) if letters(n) in odd]
             raise InputError(
                 f"The {kind}s {part.name} and {first.name} differ in the column "
-                f"{listing(sorted(names))}. Name only {kind}s that have the same columns."
+                f"{listing(sorted(names))}. Name only {kind}s that have the same columns, or join them first."
             )
 
 

@@ -7,6 +7,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
+from typing import NamedTuple
 
 import narwhals as nw
 
@@ -22,14 +23,23 @@ _ACROSS = "The arms are across the columns."
 _APART = "Put each count in a column of its own."
 
 
-def reshaped(table: Table, shape: str) -> Table | None:
-    reshape, note = RESHAPERS[shape]
-    new = reshape(table)
+class Reshaper(NamedTuple):
+    reshape: Callable[[Table], Table | None]
+    note: str
+    needs: str
+
+
+def reshaped(table: Table, shape: str, is_stated: bool = False) -> Table | None:
+    """If the user states that a table is transposed, its first column needs no known names."""
+    reshaper = RESHAPERS[shape]
+    new = reshaper.reshape(table)
+    if new is None and is_stated and shape == "transposed":
+        new = _turned(table, next(iter(table.columns.values())))
     if new is None:
         return None
     return replace(
         new,
-        notes=(*table.notes, note),
+        notes=(*table.notes, reshaper.note),
         separator=table.separator,
         sheet=table.sheet,
         shown_as_percent=table.shown_as_percent,
@@ -40,15 +50,23 @@ def _transposed(table: Table) -> Table | None:
     """A column names the measures, such as Click and No-click, and each other is an arm."""
     if table.sampled > 30 or _has_arm_column(table):
         return None
-    for named in filter(_lists_measures, table.columns.values()):
-        arms = [c for c in table.columns.values() if c is not named and c.is_number]
-        if len(arms) < 2 or any(v.is_audience(arm.name) for arm in arms[:2]):
-            continue
-        columns: dict[str, list[str | None]] = {ARM: [arm.name for arm in arms]}
-        for row, measure in enumerate(named.cells):
-            columns[measure] = [arm.cells[row] or None for arm in arms]
-        return of_columns(columns)
+    first, *others = table.columns.values()
+    are_arms = v.are_lettered([column.name for column in others])
+    for named in table.columns.values():
+        is_above_arms = named is first and are_arms and any(map(v.is_audience, named.cells))
+        if (is_above_arms or _lists_measures(named)) and (new := _turned(table, named)):
+            return new
     return None
+
+
+def _turned(table: Table, named: Column) -> Table | None:
+    arms = [c for c in table.columns.values() if c is not named and c.is_number]
+    if len(arms) < 2 or not table.is_complete or any(v.is_audience(arm.name) for arm in arms[:2]):
+        return None
+    columns: dict[str, list[str | None]] = {ARM: [arm.name for arm in arms]}
+    for row, measure in enumerate(named.cells):
+        columns[measure] = [arm.cells[row] or None for arm in arms]
+    return of_columns(columns)
 
 
 def _lists_measures(column: Column) -> bool:
@@ -64,10 +82,13 @@ def _paired(table: Table) -> Table | None:
     arms: dict[str, dict[str, Column]] = defaultdict(dict)
     for column in table.columns.values():
         words = re.split(r"[\s_:()]+", column.name)
-        measure = [word for word in words if v.means(word, _COUNTS | v.MEAN | _SPREADS)]
+        measure = [word for word in words if v.means(word, _COUNTS | v.MEAN | v.MONEY | _SPREADS)]
         arm = " ".join(word for word in words if word not in measure).strip(" -")
         if measure and arm and column.is_number:
             arms[arm][" ".join(measure).lower()] = column
+    # A column of a measure that is not known here looks like an arm with a single column.
+    used = [column for own in arms.values() for column in own.values()]
+    arms = {arm: own for arm, own in arms.items() if len(own) > 1}
     if len(arms) < 2:
         return None
     first = next(iter(arms.values()))
@@ -76,7 +97,6 @@ def _paired(table: Table) -> Table | None:
     are_summaries = any(v.means(measure, _SPREADS) for measure in shared) and len(shared) > 2
     if len(shared) < 2 or (_has_arm_column(table) and not are_summaries):
         return None
-    used = [column for own in arms.values() for column in own.values()]
     kept = [column for column in table.columns.values() if column not in used]
     measures = {arm: {name: own[name] for name in shared} for arm, own in arms.items()}
     return _one_arm_below_another(table, measures, kept)
@@ -165,10 +185,10 @@ def _one_arm_below_another(
     return of_frame(nw.concat(parts))
 
 
-RESHAPERS: dict[str, tuple[Callable[[Table], Table | None], str]] = {
-    "transposed": (_transposed, _ACROSS),
-    "paired": (_paired, _ACROSS),
-    "stacked": (_stacked, _ACROSS),
-    "pivoted": (_pivoted, _APART),
-    "fractions": (_fractions, _APART),
+RESHAPERS = {
+    "transposed": Reshaper(_transposed, _ACROSS, "each arm has a column, and each count a row"),
+    "paired": Reshaper(_paired, _ACROSS, "each arm has columns such as A visitors and A orders"),
+    "stacked": Reshaper(_stacked, _ACROSS, "each column holds one arm's values"),
+    "pivoted": Reshaper(_pivoted, _APART, "a column says what each row counts"),
+    "fractions": Reshaper(_fractions, _APART, "a column holds both counts, as in 14/1000"),
 }

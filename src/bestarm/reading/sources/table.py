@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeAlias
 
@@ -37,6 +37,11 @@ class Column:
     name: str
     key: str
     cells: Sequence[str]
+
+    @property
+    def text(self) -> nw.Expr:
+        """All its cells as text, in the table's engine."""
+        return nw.col(self.key).cast(nw.String).str.strip_chars(" ")
 
     @cached_property
     def filled(self) -> Counter[str]:
@@ -159,6 +164,27 @@ class Table:
         if given is None or (given == NONE and NONE not in self.columns):
             return None
         return self.find(given, named_by)
+
+    def first_rows(self, where: nw.Expr, most: int, *columns: Column) -> dict[Column, list[str]]:
+        """Look past the sample: return the cells of the first rows for which `where` holds."""
+        keys = list(dict.fromkeys(column.key for column in columns))
+        rows = collect(self.frame.filter(where).select(keys).head(most))
+        return {column: list(map(text_of, rows[column.key].to_list())) for column in columns}
+
+    def widened(self, column: Column) -> "Table":
+        """Add to the sample some rows that differ in a column that is the same in all its rows."""
+        text = column.text.fill_null("")
+        first = collect(self.frame.select(text).head(1)).item()
+        everything = [*self.columns.values(), *filter(None, [self.origin])]
+        more = self.first_rows(text != first, SAMPLE_ROWS // 10, *everything)
+        wider = {old: replace(old, cells=[*old.cells, *more[old]]) for old in everything}
+        columns = {name: wider[old] for name, old in self.columns.items()}
+        return replace(self, columns=columns, origin=self.origin and wider[self.origin])
+
+    def blank_share(self, column: Column) -> float:
+        """Return the share of all rows that have nothing in a column, or a 0."""
+        is_empty = spelling.blank(column.text, is_text=True) | (column.text == "0")
+        return float(collect(self.frame.select(is_empty.cast(nw.Float64).mean())).item())
 
     def distinct(self, column: Column, most: int) -> list[str]:
         """List up to `most` labels from all rows: a sorted file shows few in its first ones."""

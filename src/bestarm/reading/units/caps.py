@@ -11,22 +11,26 @@ from bestarm.reading.sources.table import Frame, collect
 from bestarm.reading.units.recipes import Recipes
 
 
-def capped(
-    units: Frame, counted: nw.Expr, recipes: Recipes, share: float, by_test: bool
-) -> tuple[Frame, list[str]]:
-    """Return the units with their values capped, and notes. `counted` units set the caps.
-
-    Zeros are left out of the percentile, or a cap would fall below every sale where few buy.
-    """
+def positions_to_cap(recipes: Recipes) -> list[int]:
     positions = [at for metric in recipes.metrics for at in metric.columns_to_cap]
     if not positions:
         raise InputError(
             f"{option('cap')} is for values such as revenue, and there are only rates and ratios "
             "here. Drop it."
         )
+    return positions
+
+
+def capped(
+    units: Frame, counted: nw.Expr, names: dict[int, str], share: float, by_test: bool
+) -> tuple[Frame, list[str]]:
+    """Cap the columns at the positions of `names`, and return notes. `counted` rows set the caps.
+
+    Zeros are left out of the percentile, or a cap would fall below every sale where few buy.
+    """
     notes = []
-    for at in positions:
-        value, name = nw.col(f"value{at}"), recipes.columns[at].name
+    for at, name in names.items():
+        value = nw.col(f"value{at}")
         limits = _limits(units.filter(counted, value != 0), value, share, by_test)
         if at > 0:  # with too few values a cap could only hide a guardrail's harm
             limits = [own for own in limits if own["count"] * (1 - share) >= 1]

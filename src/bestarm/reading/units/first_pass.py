@@ -80,12 +80,13 @@ def first_pass(table: Table, layout: Layout) -> FirstPass:
         raise errors[""]
     further = {at: _errors(counted, rows, at) for at in range(1, len(layout.measures))}
     sound = counted.filter(pl.col("fault0") == 0)
+    units = _count_units(sound, rows, units_repeat)
     return FirstPass(
         rows=rows,
         groups=groups,
         labels=labels,
         units_repeat=units_repeat,
-        facts=[_facts(sound, at, layout) for at in range(len(layout.measures))],
+        facts=[_facts(sound, at, layout, units) for at in range(len(layout.measures))],
         errors=errors,
         further_errors={at: next(iter(found.values())) for at, found in further.items() if found},
         notes=notes + dropped + labels["arm"].notes + _early_note(counted, layout),
@@ -168,7 +169,16 @@ def _date_errors(groups: pl.DataFrame, layout: Layout) -> dict[str, InputError]:
     return errors
 
 
-def _facts(groups: pl.DataFrame, at: int, layout: Layout) -> Facts:
+def _count_units(groups: pl.DataFrame, rows: Rows, units_repeat: bool) -> int:
+    """Only blanks need the IDs counted: a few blank rows may be a large share of the units."""
+    count = int(groups["units"].sum())
+    least_known = min(groups.select(pl.selectors.starts_with("known")).sum().row(0))
+    if units_repeat and least_known < count:
+        return int(collect(rows.frame.select(nw.col("unit").n_unique())).item())
+    return count
+
+
+def _facts(groups: pl.DataFrame, at: int, layout: Layout, units: int) -> Facts:
     known, total, squares = (
         groups[f"{name}{at}"].to_numpy() for name in ("known", "total", "squares")
     )
@@ -176,12 +186,17 @@ def _facts(groups: pl.DataFrame, at: int, layout: Layout) -> Facts:
         lowest = groups[f"lowest{at}"].to_numpy().min(initial=np.inf)
         highest = groups[f"highest{at}"].to_numpy().max(initial=-np.inf)
         is_yes_no = holds_yes_no(known, total, squares, lowest, highest)
+        has_early = at == 0 and layout.converted_at is not None
+        if has_early and is_yes_no and (known - total).sum() == groups["early"].sum():
+            lowest = 1  # the file has no zeros of its own
     else:
         lowest, highest = total.min(initial=0), total.max(initial=0)
         is_yes_no = at > 0 or not layout.has_means
+    blanks = int(groups["units"].sum() - known.sum())
     return Facts(
         known=int(known.sum()),
-        blanks=int(groups["units"].sum() - known.sum()),
+        blanks=blanks,
+        blank_share=blanks / max(units, 1),
         lowest=float(lowest),
         highest=float(highest),
         is_yes_no=is_yes_no,

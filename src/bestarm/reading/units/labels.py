@@ -11,7 +11,7 @@ from bestarm.core.arms import MAX_ARMS, find_arm
 from bestarm.core.errors import InputError
 from bestarm.core.options import option
 from bestarm.core.spec import names_in
-from bestarm.core.wording import listing, natural_key
+from bestarm.core.wording import listing, natural_key, nearest
 from bestarm.reading import vocabulary as v
 from bestarm.reading.dates import date_of_day, order_periods
 from bestarm.reading.sources.table import ORIGIN, ROW, text_of
@@ -118,10 +118,12 @@ def _listed_arms(texts: dict[Any, str], layout: Layout) -> Labels:
 
 
 def _with_exclusions(arms: Labels, layout: Layout) -> Labels:
-    """What was never taken for an arm, such as "(not set)", may be excluded as well."""
+    """An arm that a saved spec excludes may have left the file. A slip of the pen is an error."""
     for name in names_in(layout.spec.exclude, arms.names.__contains__):
-        if name in arms.names or not _is_not_set(name):
+        if name in arms.names or nearest(name, arms.names):
             arms.excluded.append(find_arm(name, arms.names, "exclude"))
+        elif not _is_not_set(name):
+            arms.notes.append(f"No row has the excluded arm {name}.")
     return arms
 
 

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple, Self
 from bestarm.core.errors import InputError
 from bestarm.core.options import option
 from bestarm.core.spec import Spec
-from bestarm.reading.formulas import PRESENT, Formula, Named, Term, formulas_of
+from bestarm.reading.formulas import Named, Term, formulas_of
 from bestarm.reading.results import Purpose
 from bestarm.reading.roles import TOTALS, free_columns
 from bestarm.reading.sources.table import Column, Table
@@ -145,15 +145,13 @@ def _keys(table: Table, spec: Spec, has_periods: bool) -> dict[str, tuple[Column
         keys["test"] = tests
     if has_periods and (time := table.find_one(spec.time, "time")):
         keys["period"] = (time,)
-    if segment := table.find_one(spec.segment, "segment"):
-        keys["segment"] = (segment,)
+    if segments := table.find_all(spec.segment, "segment"):
+        keys["segment"] = segments
     return keys
 
 
 def _measures(table: Table, spec: Spec) -> tuple[list[Measure], list[Placed]]:
     formulas = formulas_of(table, spec)
-    if not (formulas and formulas[0].is_primary):
-        formulas.insert(0, _being_listed(table, spec))
     measures: list[Measure] = []
     metrics = []
     for named in formulas:
@@ -171,13 +169,6 @@ def _measures(table: Table, spec: Spec) -> tuple[list[Measure], list[Placed]]:
             commonest = sorted(label for label, _ in column.filled.most_common(_MOST_CATEGORIES))
             measures += [Measure(Term(column), "covariate", label) for label in commonest]
     return measures, metrics
-
-
-def _being_listed(table: Table, spec: Spec) -> Named:
-    """A list of those who converted needs no column for the outcome."""
-    key = next(iter((*table.find_all(spec.arm, "arm"), *table.columns.values())))
-    listed = Column("conversions", key.key, key.cells)
-    return Named(Formula(Term(listed, PRESENT)), "conversions")
 
 
 def _unused(table: Table, spec: Spec, measures: list[Measure]) -> list[Column]:

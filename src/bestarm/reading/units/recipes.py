@@ -95,6 +95,8 @@ def _metric(placed: Placed, layout: Layout, first: FirstPass, recipes: Recipes) 
 
     is_skipped = bool(facts.blanks) and blank == "skip"
     of_rows = merge == "avg" and first.units_repeat
+    if merge == "avg" and not of_rows:
+        merge = "sum"  # each unit has one row
     if facts.blanks and not is_skipped:
         as_what = "no" if is_rate else "0"
         recipes.notes.append(f"Counted {plural(facts.blanks, 'blank')} in {name} as {as_what}.")
@@ -109,7 +111,6 @@ def _metric(placed: Placed, layout: Layout, first: FirstPass, recipes: Recipes) 
         return Average(
             name, at, denominator=count, is_share=is_rate, origin=origin, of_rows=of_rows
         )
-    merge = "sum" if merge == "avg" else merge  # each unit has one row
     recipes.columns[at] = Recipe(name, is_rate, merge, fill=None if is_skipped else 0.0)
     return Rate(name, at) if is_rate else Mean(name, at)
 
@@ -126,6 +127,9 @@ def _ratio(placed: Placed, layout: Layout, first: FirstPass, recipes: Recipes) -
             recipes.notes.append(f"Counted {plural(facts.blanks, 'blank')} in {measure.name} as 0.")
         recipes.columns[at] = Recipe(measure.name, not layout.per_unit, measure.term.merge or "sum")
     top, bottom = placed.positions
+    if not layout.per_unit:
+        names = layout.measures[top].name, layout.measures[bottom].name
+        recipes.notes.append(f"Took {names[0]} to be among {names[1]}, as a step of a funnel is.")
     is_share = first.facts[top].is_yes_no and (first.facts[bottom].is_yes_no or not layout.per_unit)
     return Ratio(placed.named.formula.name, top, denominator=bottom, is_share=is_share)
 
@@ -146,7 +150,7 @@ def _add_covariate(at: int, first: FirstPass, recipes: Recipes) -> None:
 def _check_readable(at: int, layout: Layout, first: FirstPass) -> None:
     measure = layout.measures[at]
     is_counted = not layout.per_unit and (at > 0 or measure.role == "part")
-    if is_counted and v.mentions(measure.name, v.VALUE - {"sales"}):
+    if is_counted and v.names_an_amount(measure.name):
         raise InputError(
             f"The rows are totals, and {measure.name} is not a count, so it needs a row per "
             "visitor. Export those."

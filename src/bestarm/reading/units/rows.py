@@ -9,7 +9,7 @@ import polars as pl
 
 from bestarm.core.errors import Choice
 from bestarm.reading.dates import DAY
-from bestarm.reading.formulas import ABOVE_ZERO, PRESENT, Term
+from bestarm.reading.formulas import ABOVE_ZERO, LISTED, PRESENT, Term
 from bestarm.reading.sources.table import ORIGIN, ROW, Column, Frame, Table
 from bestarm.reading.units import times, totals
 from bestarm.reading.units.faults import NO_ARM, Cell, Fault, code_of
@@ -84,7 +84,7 @@ def _label(columns: tuple[Column, ...]) -> nw.Expr:
         return nw.lit(NO_ARM)
     if len(columns) == 1:
         return nw.col(columns[0].key)
-    parts = [nw.col(column.key).cast(nw.String).str.strip_chars(" ") for column in columns]
+    parts = [column.text for column in columns]
     return nw.concat_str(parts, separator=JOINER)
 
 
@@ -98,9 +98,11 @@ def _unit(column: Column, schema: Any) -> nw.Expr:
 def _numbers(table: Table, measure: Measure, schema: Any, layout: Layout) -> Numbers:
     column = measure.term.column
     dtype, never = schema[column.key], nw.lit(False)
-    if measure.category is not None:
-        label = nw.col(column.key).cast(nw.String).str.strip_chars(" ")
-        return Numbers((label == measure.category).fill_null(False).cast(nw.Float64), never)
+    if measure.term.test == LISTED:
+        return Numbers(nw.lit(1.0), never)
+    if label := measure.category or measure.term.label:
+        matches = column.text.str.to_lowercase() == label.lower()
+        return Numbers(matches.fill_null(False).cast(nw.Float64), never)
     if measure.term.test == PRESENT:
         return Numbers(is_present(column, dtype).cast(nw.Float64), never)
     numbers = numbers_of(table, column, dtype, "value", layout.spec.decimal)
@@ -138,6 +140,6 @@ def _quick_types(table: Table, layout: Layout) -> dict[str, Any]:
         types[unit.key] = pl.Int64
     if layout.per_unit and layout.spec.decimal != "comma":
         for measure in layout.measures:
-            if measure.category is None and measure.term.test != PRESENT:
+            if measure.category is None and measure.term.test in (None, ABOVE_ZERO):
                 types[measure.term.column.key] = quick_type(table, measure.term.column)
     return types

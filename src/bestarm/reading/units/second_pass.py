@@ -8,7 +8,7 @@ import polars as pl
 from bestarm.core.wording import listing, plural, plural_of
 from bestarm.reading import vocabulary as v
 from bestarm.reading.sources.table import ROW, Frame, Table, collect, text_of
-from bestarm.reading.units.caps import capped
+from bestarm.reading.units.caps import capped, positions_to_cap
 from bestarm.reading.units.first_pass import FirstPass, left_out_note
 from bestarm.reading.units.labels import NO_LABEL, NOT_A_ROW
 from bestarm.reading.units.layout import Layout
@@ -40,53 +40,82 @@ def groups_of_units(
 def _summarize_again(
     layout: Layout, first: FirstPass, recipes: Recipes
 ) -> tuple[pl.DataFrame, list[str]]:
-    rows = _coded(layout, first, recipes)
-    if not first.units_repeat:
-        return _summary(rows, layout, first, recipes)
+    coded, notes = _capped(_coded(first), layout, first, recipes, of_rows=True)
+    rows = _mergeable(coded, layout, first, recipes)
+    if first.units_repeat:
+        groups, more = _merged_summary(rows, layout, first, recipes)
+    else:
+        groups, more = _summary(rows, layout, first, recipes)
+    return groups, notes + more
+
+
+def _merged_summary(
+    rows: Frame, layout: Layout, first: FirstPass, recipes: Recipes
+) -> tuple[pl.DataFrame, list[str]]:
     total = int(first.groups["rows"].sum())
     units = merged(rows.drop_nulls("unit"), recipes.columns[: len(layout.measures)], total)
     groups, notes = _summary(units, layout, first, recipes)
 
     # Both of these are rare, and looking for them costs a pass, so that waits for a sign of them.
     placeholders = _placeholder_ids(units, groups, total)
-    if not placeholders and groups["rows"].sum() == total:
+    without_id = total - int(groups["rows"].sum())
+    if not (placeholders or without_id):
         return groups, notes
     if placeholders:
         units = units.filter(~nw.col("unit").is_in(list(placeholders)))
-    without_id = rows.filter(nw.col("unit").is_null())
-    groups, notes = _summary(nw.concat([units, without_id]), layout, first, recipes)
+    units = nw.concat([units, rows.filter(nw.col("unit").is_null())])
+    groups, notes = _summary(units, layout, first, recipes)
+    unit, noun = layout.spec.unit, layout.noun
+    if without_id:
+        notes.append(f"Counted {plural(without_id, 'row')} with no {unit} as one {noun} each.")
     if placeholders:
-        names = listing(repr(text_of(unit)) for unit in placeholders)
+        names = listing(repr(text_of(own)) for own in placeholders)
         notes.append(
-            f"Left out {sum(placeholders.values()):,} of {plural(total, 'row')}: their "
-            f"{layout.spec.unit} is {names}, which stands in for many {plural_of(layout.noun)}."
+            f"Left out {sum(placeholders.values()):,} of {plural(total, 'row')}: their {unit} is "
+            f"{names}, which stands in for many {plural_of(noun)}."
         )
     return groups, notes
 
 
-def _coded(layout: Layout, first: FirstPass, recipes: Recipes) -> Frame:
-    """Return the rows with codes for keys, in the form that `merged` takes and gives."""
-    frame = first.rows.frame
+def _coded(first: FirstPass) -> Frame:
+    """Return the rows with codes for keys, and null for a key that has no label."""
     codes = {}
     for key, labels in first.labels.items():
         known = {cell: code for cell, code in labels.codes.items() if code != NO_LABEL}
         code = nw.col(key).replace_strict(known, default=None, return_dtype=nw.Int32)
         codes[key] = code if known else nw.lit(None, nw.Int32)
-    frame = frame.with_columns(**codes).filter(nw.col("arm").fill_null(0) != NOT_A_ROW)
-    if "test" in codes:
-        frame = frame.drop_nulls("test")
+    frame = first.rows.frame.with_columns(**codes).filter(nw.col("arm").fill_null(0) != NOT_A_ROW)
+    frame = frame.with_columns(last_arm=nw.col("arm"))
+    return frame.drop_nulls("test") if "test" in codes else frame
 
-    cells = {key: nw.col(key) for key in codes}
+
+def _mergeable(frame: Frame, layout: Layout, first: FirstPass, recipes: Recipes) -> Frame:
+    """Return the rows in the form that `merged` takes and gives."""
+    cells = {key: nw.col(key) for key in (*layout.keys, "last_arm")}
     if first.units_repeat:
         cells["unit"] = nw.col("unit")
         is_exposure = ~nw.col("arm").is_null()
-        if "period" in codes:
+        if "period" in cells:
             cells["period"] = nw.when(is_exposure).then(nw.col("period"))
-        if "segment" in codes:
+        if "segment" in cells:
             cells["segment"] = nw.when(is_exposure).then(_segment_in_order(frame))
     for at in range(len(layout.measures)):
         cells |= _value(at, recipes.columns[at], first.units_repeat)
-    return frame.select(**cells, last_arm=nw.col("arm"), rows=nw.lit(1, nw.Int64))
+    return frame.select(**cells, rows=nw.lit(1, nw.Int64))
+
+
+def _capped(
+    frame: Frame, layout: Layout, first: FirstPass, recipes: Recipes, of_rows: bool
+) -> tuple[Frame, list[str]]:
+    """An average is of rows, so its rows are capped. Any other metric has its units capped."""
+    if layout.spec.cap is None:
+        return frame, []
+    columns = {at: recipes.columns[at] for at in positions_to_cap(recipes)}
+    names = {at: own.name for at, own in columns.items() if (own.merge == "avg") == of_rows}
+    is_counted = nw.col("arm") == nw.col("last_arm")
+    if excluded := first.labels["arm"].excluded:
+        is_counted &= ~nw.col("arm").is_in(excluded)
+    return capped(frame, is_counted, names, float(layout.spec.cap), "test" in layout.keys)
 
 
 def _segment_in_order(frame: Frame) -> nw.Expr:
@@ -124,13 +153,8 @@ def _value(at: int, recipe: Recipe, units_repeat: bool) -> dict[str, nw.Expr]:
 def _summary(
     units: Frame, layout: Layout, first: FirstPass, recipes: Recipes
 ) -> tuple[pl.DataFrame, list[str]]:
-    units, notes = _with_unknown_as_null(units, recipes), list[str]()
-    if layout.spec.cap is not None:
-        is_counted = nw.col("arm") == nw.col("last_arm")
-        if excluded := first.labels["arm"].excluded:
-            is_counted &= ~nw.col("arm").is_in(excluded)
-        by_test = "test" in layout.keys
-        units, notes = capped(units, is_counted, recipes, float(layout.spec.cap), by_test)
+    units = _with_unknown_as_null(units, recipes)
+    units, notes = _capped(units, layout, first, recipes, of_rows=False)
     units = _filled(units, recipes)
     if first.units_repeat and "segment" in layout.keys:
         units = units.with_columns(segment=nw.col("segment") % _SEGMENT_CODES - 1)

@@ -14,6 +14,7 @@ from bestarm.core.errors import Choice, InputError, Question
 from bestarm.core.metrics import Mean, Metric, Rate
 from bestarm.core.notes import Note
 from bestarm.core.options import option
+from bestarm.core.spec import names_in
 from bestarm.core.tally import Cells, Tally
 from bestarm.core.wording import listing, plural, plural_of
 from bestarm.reading.results import Reading, Segmented, Units
@@ -99,8 +100,10 @@ class Assembler:
         return _where(groups, ~is_excluded)
 
     def _exposed(self) -> dict[str, int]:
-        excluded = {self._names[arm].casefold() for arm in self.first.labels["arm"].excluded}
         exposed = self.layout.exposed or {}
+        excluded = {
+            arm.casefold() for arm in names_in(self.layout.spec.exclude, exposed.__contains__)
+        }
         return {arm: count for arm, count in exposed.items() if arm.casefold() not in excluded}
 
     def _listed(self, groups: Groups) -> dict[str, float]:

@@ -198,8 +198,4 @@ def _notes(layout: Layout) -> list[str]:
         notes.append(
             f"{outcome.name} has conversions that are credited in part; they are added as they are."
         )
-    for placed in layout.metrics:
-        top, bottom = placed.named.formula.top, placed.named.formula.bottom
-        if bottom:
-            notes.append(f"Took {top.name} to be among {bottom.name}, as a step of a funnel is.")
     return notes
