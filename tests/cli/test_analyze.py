@@ -1,13 +1,17 @@
 import ast
 import re
+import shlex
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from rich.cells import cell_len
 
 import bestarm as ba
+from bestarm.cli.flags import as_flag
 
 FILE = "variant,visitors,conversions\nA,2400,120\nB,2380,180\n"
 
@@ -100,3 +104,10 @@ def test_only_the_command_spells_a_flag():
                 if isinstance(n, ast.Constant)
             ]
             assert not [text for text in texts if re.search(r"(^|[\s(])--[a-z]", str(text))], path
+
+
+@given(st.text(min_size=1).filter(lambda text: not text.startswith("-")))
+def test_a_flag_in_a_message_can_be_pasted_into_a_shell(value):
+    spelled = as_flag("value", value)
+    assert shlex.split(spelled) == ["--value", value]
+    assert not spelled.startswith('--value "') or set(value).isdisjoint("$`!")

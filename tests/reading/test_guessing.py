@@ -180,6 +180,7 @@ def test_a_users_own_value_on_each_of_their_rows_is_asked_about():
         {"order_id": range(7, 607), "revenue": [5.0, 9.5]},
         {"order_value": [5.0, 9.5]},
         {"converted": [1]},
+        {"purchase_date": ["2025-03-01", "2025-03-02"], "amount": [0.0, 9.5]},
         {"Order number": range(7, 607)},
     ],
 )
@@ -491,3 +492,9 @@ def test_arms_across_the_columns_beside_unknown_measures(write, text, keywords):
         (90, 9000),
         (70, 8000),
     ]
+
+
+def test_a_time_for_every_row_does_not_make_a_column_the_key():
+    frame = users(position=[1, 2, 3], weight=[0.5, 0.7], click=[0, 1]).drop("user_id")
+    seen = [f"2025-03-01 {n // 60:02}:{n % 60:02}" for n in range(600)]
+    assert ("arm", "position") in question(frame.with_columns(timestamp=pl.Series(seen)))

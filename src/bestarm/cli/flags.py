@@ -29,7 +29,14 @@ def as_flag(name: str, value: object) -> str:
             return " ".join(as_flag(name, item) for item in value)
         value = ",".join(value)
     joint = "=" if str(value).startswith("-") else " "
-    return f"{flag}{joint}{shlex.quote(str(value))}"
+    return f"{flag}{joint}{_quoted(str(value))}"
+
+
+def _quoted(text: str) -> str:
+    """Double quotes read better around an apostrophe, and are safe if a shell expands nothing."""
+    if "'" in text and set(text).isdisjoint('"$`\\!'):
+        return f'"{text}"'
+    return shlex.quote(text)
 
 
 def spec_flags(*wanted: str) -> Callable[[Command], Command]:

@@ -150,12 +150,15 @@ def _with_the_tables_key(
     """A table with one row for each label, or for each label and day, is there to compare them."""
     periods = [c for c in table.columns.values() if c.is_date or v.means(c.name, v.TIME)]
     others = [column.cells for column in (*periods, *table.find_all(spec.by, "by"))]
+    # Where each row has its own time, as visitors do, any column would pass for the key.
+    shares_periods = not others or 2 * len(set(zip(*others, strict=True))) <= table.sampled + 1
+    if any(strengths.values()) or not shares_periods:
+        return strengths
     keyed = dict(strengths)
     for column in strengths:
-        rows = Counter(zip(column.cells, *others, strict=True))
+        has_one_row_each = len(set(zip(column.cells, *others, strict=True))) == table.sampled
         has_counts = sum(c.is_number for c in table.columns.values() if c is not column) > 1
-        is_key = max(rows.values()) == 1 and has_counts and column is not table.origin
-        if is_key and not _is_trait(column) and not any(strengths.values()):
+        if has_one_row_each and has_counts and not (column is table.origin or _is_trait(column)):
             keyed[column] = Strength.HINT
     return keyed
 

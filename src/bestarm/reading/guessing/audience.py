@@ -54,17 +54,21 @@ def _sign_of_converters(table: Table, primary: Named, facts: Facts, are_people: 
     is_about_orders = not (facts.is_yes_no and facts.lowest == 0) and not v.mentions(
         term.name, v.QUANTITY
     )
-    orders = order_column(table)
+    orders = order_column(table) or next(filter(_dates_an_order, table.columns.values()), None)
     if orders and is_about_orders and table.blank_share(orders) <= _STRAY_BLANKS:
         return "The rows are orders"
     if not (is_about_orders and _has_no_zeros(facts)):
         return None
     if facts.is_yes_no and primary.option == "conversions":
         return "Every row is a conversion"
-    of_orders = [c for c in table.columns.values() if v.mentions(c.name, v.TRANSACTION)]
-    if are_people and any(c is term.column or (c.is_date and not c.blanks) for c in of_orders):
+    if are_people and v.mentions(term.name, v.TRANSACTION):
         return "Every row has a purchase"
     return None
+
+
+def _dates_an_order(column: Column) -> bool:
+    """A customer's first or last purchase may be from long before the test."""
+    return v.means(column.name, v.TRANSACTION, v.TIME | {"at", "time"}) and column.is_date
 
 
 def _has_no_zeros(facts: Facts) -> bool:

@@ -14,7 +14,9 @@ _HARM = re.compile(
     r"|delay|latenc|dropout|mortalit|unsubscri|uninstal)\w*|costs?|deaths?|died|spam|load|wait|ms"
 )
 _WAITING = re.compile(r"time to \w+|(delivery|shipping|response|processing|resolution) time")
-_GOOD = (v.CONVERSION | v.MONEY | v.YES | v.TRANSACTION | {"visit", "ctr", "cvr"}) - v.VAGUE
+_GOOD = (
+    v.CONVERSION | v.MONEY | v.YES | v.TRANSACTION | {"signed", "visit", "ctr", "cvr"}
+) - v.VAGUE
 _NEUTRAL = v.COUNT | v.RATE | v.MEAN | v.VAGUE | v.RUNNING | v.PERSON | v.TIME | v.ARM_LIKE
 _NEUTRAL |= {"sum", "net", "gross", "up", "ups", "usd", "eur", "days", "website"}
 

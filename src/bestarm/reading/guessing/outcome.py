@@ -167,7 +167,9 @@ def _guess_what_converted_means(table: Table, guesses: Guesses) -> None:
         raise Question(question, _labels_of(column))
     if is_mark and not has_zeros:
         test, says = PRESENT, f"A row with any {column.name} is a conversion."
-    elif column.is_number and (has_zeros or column.blanks):
+    elif column.is_number and (
+        has_zeros or column.blanks or guesses.spec.exposed not in (None, "all")
+    ):
         test, says = ABOVE_ZERO, f"A row with {column.name} above zero is a conversion."
     else:
         return

@@ -46,6 +46,7 @@ def _guess_sizes(table: Table, guesses: Guesses) -> None:
     _refuse_a_value_of_daily_totals(table, spec, free)
     if _looks_like_a_row_per_visitor(table, spec, free):
         return
+    measures = [c for c in table.columns.values() if c.is_measure and not v.names_arms(c.name)]
     misses = next((c for c in free if c.is_whole and v.is_negative(c.name)), None)
     best = strongest(_candidates(free, "visitors", _visitors_strength))
     # Beside "y", a column "n" means no.
@@ -57,7 +58,7 @@ def _guess_sizes(table: Table, guesses: Guesses) -> None:
     elif best[0].strength == Strength.CERTAIN or _labels_tell_rows_apart(table):
         names = listing(candidate.choice.value for candidate in best)
         guesses.choose(f"{names} could each count the visitors.", best)
-    elif not any(column.flag for column in table.columns.values()):
+    elif len(measures) > 1 and not any(column.flag for column in measures):
         name = best[0].choice.value
         totals = Choice("visitors", name, "each row is a total")
         own = Choice("visitors", NONE, "each row is one visitor")
