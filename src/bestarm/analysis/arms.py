@@ -3,8 +3,6 @@
 import math
 from typing import Any
 
-import numpy as np
-
 from bestarm.analysis.comparison import Comparison
 from bestarm.analysis.results import Arm
 from bestarm.analysis.scales import Gap
@@ -14,9 +12,10 @@ from bestarm.stats.bayes.ranking import Ranking
 
 def arm_rows(comparison: Comparison, ranking: Ranking, totals: Floats) -> tuple[Arm, ...]:
     tally, gaps = comparison.tally, comparison.against_control
-    ends = np.array(comparison.scale.intervals(comparison.settings.alpha))
-    is_a_share = tally.is_share and tally.denominator is None  # an adjusted rate
-    low, high = (ends.clip(0, 1) if is_a_share else ends).tolist()
+    lowest, highest = comparison.scale.intervals(comparison.settings.alpha)
+    if tally.is_share and tally.denominator is None:  # an adjusted rate
+        lowest, highest = lowest.clip(0, 1), highest.clip(0, 1)
+    low, high = lowest.tolist(), highest.tolist()
     visitors, means = tally.arm_visitors.tolist(), tally.mean.tolist()
     prob_best, loss = ranking.prob_best.tolist(), ranking.expected_loss.tolist()
     beats_control = (comparison.standing.beats_control & comparison.design.is_trusted).tolist()

@@ -319,7 +319,7 @@ class _Writer:
         return f"the data still allow {self.leader} to be anywhere {span} than {self.rival}"
 
     def _ship(self) -> str | None:
-        beating = np.flatnonzero(self.standing.beats_control & self.standing.left).tolist()
+        beating = (self.standing.beats_control & self.standing.left).nonzero()[0].tolist()
         better = [self.names[arm] for arm in beating if not self.found.objections.block(arm)]
         if not better:
             return None

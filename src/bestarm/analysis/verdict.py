@@ -1,6 +1,6 @@
 """From a comparison to the decision."""
 
-import numpy as np
+import math
 
 from bestarm.analysis.comparison import Comparison
 from bestarm.analysis.guardrails import Objections
@@ -24,8 +24,8 @@ def reach_verdict(
     next_split: dict[str, float] | None,
 ) -> Verdict:
     tally, design = comparison.tally, comparison.design
-    everyone = list(range(len(tally.arms)))
-    running = np.flatnonzero(comparison.standing.left).tolist() if design.is_trusted else everyone
+    left = comparison.standing.left.tolist()
+    running = [arm for arm, stays in enumerate(left) if stays or not design.is_trusted]
     status, order = _status(comparison, _best_first(comparison, ranking, running))
     has_won = status == "winner"
     leader = order[0]
@@ -79,8 +79,8 @@ def _best_first(comparison: Comparison, ranking: Ranking, running: list[int]) ->
     if comparison.design.split_moved:
         merits = (-ranking.expected_loss).tolist()
     else:
-        signed = comparison.settings.sign * tally.mean
-        merits = np.where(tally.arm_visitors > 0, signed, -np.inf).tolist()
+        arms = zip(tally.mean.tolist(), tally.arm_visitors.tolist(), strict=True)
+        merits = [comparison.settings.sign * mean if seen else -math.inf for mean, seen in arms]
     return sorted(range(len(merits)), key=lambda arm: (arm not in running, -merits[arm]))
 
 

@@ -309,6 +309,8 @@ def _merged_periods(first: tuple[str, ...], second: tuple[str, ...]) -> list[str
 
 
 def _over_periods(cells: Floats) -> Floats:
+    if cells.shape[-2] == 1:
+        return cells[..., 0, :].copy()
     return np.ones(cells.shape[-2]) @ cells  # several times as fast as summing a middle axis
 
 

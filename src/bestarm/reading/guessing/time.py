@@ -73,11 +73,11 @@ def _strength(
 
 def _is_a_series_of_periods(column: Column, arms: list[tuple[str, ...]]) -> bool:
     """Whatever its name, recognise "Week 1" to "Week 5" with a row for each arm."""
-    if len(column.labels) < 3 or not arms or not is_series(column.labels):
+    if len(column.labels) < 3 or len(arms) != len(column.labels) * len(set(arms)):
         return False
-    pairs = set(zip(arms, column.cells, strict=True))
-    is_grid = len(pairs) == len(arms) == len(column.labels) * len(set(arms))
-    return is_grid and not (v.is_audience(column.name) or v.is_conversion(column.name))
+    is_a_grid = len(set(zip(arms, column.cells, strict=True))) == len(arms)
+    is_a_count = v.is_audience(column.name) or v.is_conversion(column.name)
+    return is_a_grid and is_series(column.labels) and not is_a_count
 
 
 def guess_conversion_time(table: Table, guesses: Guesses) -> None:

@@ -62,8 +62,16 @@ class Column:
 
     def mostly(self, test: Callable[[str], object]) -> bool:
         """A few stray cells do not change a column's kind: they are reported by row."""
-        passed = sum(n for cell, n in self._commonest if test(cell))
-        return passed > 0 and 2 * passed >= sum(n for _, n in self._commonest)
+        half = sum(count for _, count in self._commonest) / 2
+        passed = failed = 0
+        for cell, count in self._commonest:
+            if test(cell):
+                passed += count
+            else:
+                failed += count
+            if passed >= half or failed > half:
+                break
+        return passed > 0 and passed >= half
 
     @cached_property
     def is_number(self) -> bool:
@@ -79,7 +87,9 @@ class Column:
 
     @cached_property
     def is_date(self) -> bool:
-        return self.mostly(looks_like_date)
+        return self.mostly(
+            lambda cell: not spelling.PLAIN.fullmatch(cell) and looks_like_date(cell)
+        )
 
     @cached_property
     def flag(self) -> spelling.Spelling | None:
@@ -205,6 +215,14 @@ def text_of(value: Any) -> str:
     return "" if value is None else str(value).strip().replace("\u00a0", " ")
 
 
+def _texts(cells: pl.Series) -> list[str]:
+    """As `text_of` for each cell, but faster where polars writes the same."""
+    if cells.dtype.is_integer() or cells.dtype == pl.String:
+        texts = cells.cast(pl.String).fill_null("").to_list()
+        return [text.strip().replace("\u00a0", " ") for text in texts]
+    return [text_of(cell) for cell in cells.to_list()]
+
+
 def of_frame(frame: Frame, names: Mapping[str, str] | None = None) -> Table:
     """`names` gives the user's name for each key of the frame, where they differ."""
     schema = frame.collect_schema()
@@ -220,7 +238,7 @@ def of_frame(frame: Frame, names: Mapping[str, str] | None = None) -> Table:
     columns = {}
     for key in keys:
         name = names[key] if names else key
-        columns[name] = Column(name, key, [text_of(cell) for cell in head[key].to_list()])
+        columns[name] = Column(name, key, _texts(head[key].to_native()))
     return Table(frame, columns, is_complete=len(head) < SAMPLE_ROWS)
 
 

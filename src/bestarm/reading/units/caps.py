@@ -1,6 +1,6 @@
 """Cap extreme values at a percentile of all arms together; an arm's own would hide its effect."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import narwhals as nw
 
@@ -21,44 +21,51 @@ def positions_to_cap(recipes: Recipes) -> list[int]:
     return positions
 
 
+class Capped(NamedTuple):
+    """A column to cap, and whether it has any negative values."""
+
+    position: int
+    name: str
+    has_negatives: bool
+
+
 def capped(
-    units: Frame, counted: nw.Expr, names: dict[int, str], share: float, by_test: bool
+    units: Frame, counted: nw.Expr, columns: list[Capped], share: float, by_test: bool
 ) -> tuple[Frame, list[str]]:
-    """Cap the columns at the positions of `names`, and return notes. `counted` rows set the caps.
+    """Return the units with these columns capped, and notes. `counted` units set the caps.
 
     Zeros are left out of the percentile, or a cap would fall below every sale where few buy.
     """
     notes = []
-    for at, name in names.items():
-        value = nw.col(f"value{at}")
-        limits = _limits(units.filter(counted, value != 0), value, share, by_test)
-        if at > 0:  # with too few values a cap could only hide a guardrail's harm
+    for column in columns:
+        key = f"value{column.position}"
+        value = nw.col(key)
+        limits = _limits(units.filter(counted, value != 0), column, share, by_test)
+        if column.position > 0:  # with too few values a cap could only hide a guardrail's harm
             limits = [own for own in limits if own["count"] * (1 - share) >= 1]
-        if not any(own["count"] for own in limits):
-            notes.append(f"Did not cap {name}: too few of its values are not zero.")
+        if not limits:
+            notes.append(f"Did not cap {column.name}: too few of its values are not zero.")
             continue
         low, high = (_limit_of(limits, end, by_test) for end in ("low", "high"))
-        within = nw.when(value < low).then(low).otherwise(value)
-        units = units.with_columns(
-            nw.when(value > high).then(high).otherwise(within).alias(f"value{at}")
-        )
+        if column.has_negatives:
+            value = nw.when(value < low).then(low).otherwise(value)
+        units = units.with_columns(nw.when(value > high).then(high).otherwise(value).alias(key))
         notes.append(
-            f"Capped {name} {_where(limits, by_test)}, the {100 * share:g}% point of its values "
-            "other than zero."
+            f"Capped {column.name} {_where(limits, by_test)}, the {100 * share:g}% point of its "
+            "values other than zero."
         )
     return units, notes
 
 
-def _limits(units: Frame, value: nw.Expr, share: float, by_test: bool) -> list[dict[str, Any]]:
+def _limits(units: Frame, column: Capped, share: float, by_test: bool) -> list[dict[str, Any]]:
     """A cap never carries a value across zero, so small sales stay as they are."""
-    figures = {
-        "low": value.quantile(1 - share, "linear"),
-        "high": value.quantile(share, "linear"),
-        "count": value.count(),
-    }
+    value = nw.col(f"value{column.position}")
+    figures = {"high": value.quantile(share, "linear"), "count": value.count()}
+    if column.has_negatives:
+        figures["low"] = value.quantile(1 - share, "linear")
     found = units.group_by("test").agg(**figures) if by_test else units.select(**figures)
     return [
-        row | {"low": min(row["low"], 0.0), "high": max(row["high"], 0.0)}
+        row | {"low": min(row.get("low", 0.0), 0.0), "high": max(row["high"], 0.0)}
         for row in collect(found).iter_rows(named=True)
         if row["count"]
     ]

@@ -8,7 +8,7 @@ import polars as pl
 from bestarm.core.wording import listing, plural, plural_of
 from bestarm.reading import vocabulary as v
 from bestarm.reading.sources.table import ROW, Frame, Table, collect, text_of
-from bestarm.reading.units.caps import capped, positions_to_cap
+from bestarm.reading.units.caps import Capped, capped, positions_to_cap
 from bestarm.reading.units.first_pass import FirstPass, left_out_note
 from bestarm.reading.units.labels import NO_LABEL, NOT_A_ROW
 from bestarm.reading.units.layout import Layout
@@ -110,12 +110,15 @@ def _capped(
     """An average is of rows, so its rows are capped. Any other metric has its units capped."""
     if layout.spec.cap is None:
         return frame, []
-    columns = {at: recipes.columns[at] for at in positions_to_cap(recipes)}
-    names = {at: own.name for at, own in columns.items() if (own.merge == "avg") == of_rows}
+    columns = [
+        Capped(at, recipes.columns[at].name, has_negatives=first.facts[at].lowest < 0)
+        for at in positions_to_cap(recipes)
+        if (recipes.columns[at].merge == "avg") == of_rows
+    ]
     is_counted = nw.col("arm") == nw.col("last_arm")
     if excluded := first.labels["arm"].excluded:
         is_counted &= ~nw.col("arm").is_in(excluded)
-    return capped(frame, is_counted, names, float(layout.spec.cap), "test" in layout.keys)
+    return capped(frame, is_counted, columns, float(layout.spec.cap), "test" in layout.keys)
 
 
 def _segment_in_order(frame: Frame) -> nw.Expr:

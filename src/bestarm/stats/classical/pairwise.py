@@ -30,8 +30,8 @@ def rate_pvalues(conversions: Floats, visitors: Floats) -> Floats:
     (s_i, s_j), (n_i, n_j) = pairs(conversions), pairs(visitors)
     pvalues: Floats = ndtr(-pooled_z(s_i, n_i, s_j, n_j))
     np.fill_diagonal(pvalues, 1)
-    whole = conversions.round()  # some may be credited in part
-    s, misses = whole.tolist(), (visitors - whole).tolist()
+    s = [round(count) for count in conversions.tolist()]  # some may be credited in part
+    misses = [seen - count for seen, count in zip(visitors.tolist(), s, strict=True)]
     for i, j in zip(*needs_exact(s_i, n_i, s_j, n_j).nonzero(), strict=True):
         if i < j:
             pvalues[j, i], pvalues[i, j] = tails(s[i], s[j], misses[i], misses[j])
@@ -62,6 +62,8 @@ def value_pvalues_against(i: Moments, j: Moments) -> Floats:
 
 def holm(pvalues: Floats) -> Floats:
     """Adjust p-values for their number, by Holm's step-down method."""
+    if pvalues.size == 1:
+        return np.minimum(pvalues, 1)
     order = pvalues.argsort()
     adjusted = np.empty_like(pvalues)
     adjusted[order] = np.maximum.accumulate(pvalues[order] * np.arange(pvalues.size, 0, -1))
