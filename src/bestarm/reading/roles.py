@@ -54,8 +54,9 @@ def holds_totals(table: Table, spec: Spec) -> bool:
 
 
 def arm_cells(table: Table, spec: Spec) -> list[tuple[str, ...]]:
-    """Return the arm of each row of the sample."""
-    return list(zip(*(column.cells for column in _all(table, spec, "arm")), strict=True))
+    """Return the arm of each row of the sample. A table with no arms is all one."""
+    columns = [column.cells for column in _all(table, spec, "arm")] or [["all"] * table.sampled]
+    return list(zip(*columns, strict=True))
 
 
 def _all(table: Table, spec: Spec, name: str) -> tuple[Column, ...]:

@@ -69,12 +69,12 @@ def arm_candidates(table: Table, spec: Spec) -> list[Candidate]:
 
 def _could_hold_arms(column: Column, table: Table) -> bool:
     name = column.name
-    if not column.labels or column.is_date or v.means(name, v.REMARK | v.TIME):
+    if v.is_id(name) and not (v.names_arms(name) or v.mentions(name, v.ARM_LIKE)):
+        return False
+    if not column.labels or v.means(name, v.REMARK | v.TIME) or column.is_date:
         return False
     if v.names_arms(name):
         return True
-    if v.is_id(name) and not v.mentions(name, v.ARM_LIKE):
-        return False
     if not column.is_measure:
         return len(column.labels) <= MAX_ARMS
     is_count = v.is_audience(name) or v.is_conversion(name) or v.mentions(name, v.VALUE | v.RATE)

@@ -34,7 +34,7 @@ def _noun(table: Table, spec: Spec) -> str:
     time = table.find_one(spec.time, "time")
     if time is None or holds_totals(table, spec):
         return "visitor"
-    arms = arm_cells(table, spec) or [()] * table.sampled
+    arms = arm_cells(table, spec)
     rows = Counter(zip(arms, time.cells, strict=True))
     is_a_grid = max(rows.values()) == 1 and len(rows) >= 0.8 * len(set(arms)) * len(time.labels)
     if is_a_grid and (spec.arm != NONE or not any(":" in cell for cell in time.labels)):

@@ -188,7 +188,7 @@ def _refuse_totals_without_visitors(table: Table, guesses: Guesses) -> None:
     keys = [c.cells for c in (*table.find_all(spec.by, "by"), time) if c]
     if time and any(":" in cell for cell in time.labels):
         keys.pop()  # a time of day tells visitors apart, not periods
-    rows = Counter(zip(arm_cells(table, spec) or [()] * table.sampled, *keys, strict=True))
+    rows = Counter(zip(arm_cells(table, spec), *keys, strict=True))
     has_more_columns = any(other.labels for other in free_columns(table, spec))
     if max(rows.values()) <= (2 if has_more_columns else 1):
         raise Question(

@@ -80,8 +80,7 @@ def _refuse_a_value_of_daily_totals(table: Table, spec: Spec, free: list[Column]
     visitors = table.find(best[0].choice.value, "visitors")
     labels = [column.cells for column in table.columns.values() if not column.is_measure]
     has_a_row_each = (
-        len(set(zip(arm_cells(table, spec) or time.cells, time.cells, *labels, strict=True)))
-        == table.sampled
+        len(set(zip(arm_cells(table, spec), time.cells, *labels, strict=True))) == table.sampled
     )
     are_many = visitors.mostly(lambda cell: rough_count(cell) >= _MANY_ROWS)
     is_a_total = not (
@@ -183,7 +182,7 @@ def _take_unnamed_counts(table: Table, guesses: Guesses, free: list[Column]) -> 
     pair = [c for c in free if c.is_whole and not v.is_id(c.name)]
     if primary and spec.conversions:
         pair.append(primary.formula.top.column)
-    arms = arm_cells(table, spec) or [("all",)] * table.sampled
+    arms = arm_cells(table, spec)
     dates = [column.cells for column in table.columns.values() if column.is_date]
     if spec.value or len(pair) != 2 or len(set(zip(arms, *dates, strict=True))) < table.sampled:
         return

@@ -43,7 +43,7 @@ def guess_unit(table: Table, guesses: Guesses) -> None:
 
 def _strength(column: Column, free: list[Column], table: Table, spec: Spec) -> Strength:
     name = column.name
-    if not column.labels or column.flag or column.is_date:
+    if not column.labels or column.flag or (not v.is_id(name) and column.is_date):
         return Strength.NONE
     is_varied = len(column.labels) > min(20, table.sampled / 2)
     if not v.is_id(name):
@@ -79,7 +79,7 @@ def _looks_like_ids(column: Column, table: Table) -> bool:
 
 def _is_one_place_a_row(column: Column, table: Table, spec: Spec) -> bool:
     """A shop is the unit if it keeps its arm, and has one row, or one for each period."""
-    arms = arm_cells(table, spec) or [()] * table.sampled
+    arms = arm_cells(table, spec)
     keeps_its_arm = len(set(zip(column.cells, arms, strict=True))) == len(set(column.cells))
     periods = [c.cells for c in table.columns.values() if c.is_date or v.means(c.name, v.TIME)]
     rows = set(zip(column.cells, *periods, strict=True))

@@ -215,12 +215,10 @@ def text_of(value: Any) -> str:
     return "" if value is None else str(value).strip().replace("\u00a0", " ")
 
 
-def _texts(cells: pl.Series) -> list[str]:
-    """As `text_of` for each cell, but faster where polars writes the same."""
-    if cells.dtype.is_integer() or cells.dtype == pl.String:
-        texts = cells.cast(pl.String).fill_null("").to_list()
-        return [text.strip().replace("\u00a0", " ") for text in texts]
-    return [text_of(cell) for cell in cells.to_list()]
+def _texts(cells: list[Any]) -> list[str]:
+    """Most columns have few different values, so each is written once."""
+    written = {cell: text_of(cell) for cell in set(cells)}
+    return [written[cell] for cell in cells]
 
 
 def of_frame(frame: Frame, names: Mapping[str, str] | None = None) -> Table:
@@ -231,14 +229,14 @@ def of_frame(frame: Frame, names: Mapping[str, str] | None = None) -> Table:
     coded = [key for key in keys if schema[key] in (nw.Categorical, nw.Enum)]
     if coded:
         frame = frame.with_columns(nw.col(key).cast(nw.String) for key in coded)
-    keys = [key for key in keys if not schema[key].is_nested()]
+    keys = [key for key in keys if not (schema[key].is_nested() or schema[key] == nw.Object)]
     head = collect(frame.select(keys).head(SAMPLE_ROWS)) if keys else None
     if head is None or head.is_empty():
         raise NoRows
     columns = {}
     for key in keys:
         name = names[key] if names else key
-        columns[name] = Column(name, key, _texts(head[key].to_native()))
+        columns[name] = Column(name, key, _texts(head[key].to_list()))
     return Table(frame, columns, is_complete=len(head) < SAMPLE_ROWS)
 
 

@@ -70,8 +70,9 @@ def first_pass(table: Table, layout: Layout) -> FirstPass:
 
     # A row with no arm belongs to its unit, so it matters only if units have other rows.
     lowest_code = NO_LABEL if units_repeat else 0
-    counted = groups.filter(pl.col("arm") >= lowest_code)
-    counted = counted.filter(~pl.col("arm").is_in(labels["arm"].excluded))
+    counted = groups.filter(
+        pl.col("arm") >= lowest_code, ~pl.col("arm").is_in(labels["arm"].excluded)
+    )
     if not (counted["arm"] >= 0).any():
         key = "test" if "test" in layout.keys else "arm"
         raise InputError(f"No row has a name in {layout.name_of(key)}. Choose another column.")
@@ -116,15 +117,18 @@ def _coded(
     groups: pl.DataFrame, labels: dict[str, Labels], layout: Layout
 ) -> tuple[pl.DataFrame, list[str]]:
     """Give each key its code, keeping its cell as `arm_cell` and so on. Drop what is no row."""
+    columns: dict[str, pl.Expr] = {}
     for key, own in labels.items():
         code = pl.lit(NO_LABEL, pl.Int64)
         if own.codes:
             code = pl.col(key).replace_strict(own.codes, default=NO_LABEL, return_dtype=pl.Int64)
-        groups = groups.with_columns(code.alias(key), pl.col(key).alias(f"{key}_cell"))
-    others = groups.filter(pl.col("arm") == NOT_A_ROW)
-    names = listing(dict.fromkeys(map(text_of, others["arm_cell"])))
-    notes = left_out_note(others, f"named {names}")
-    groups = groups.filter(pl.col("arm") != NOT_A_ROW)
+        columns |= {key: code, f"{key}_cell": pl.col(key)}
+    groups, notes = groups.with_columns(**columns), []
+    if NOT_A_ROW in labels["arm"].codes.values():
+        others = groups.filter(pl.col("arm") == NOT_A_ROW)
+        names = listing(dict.fromkeys(map(text_of, others["arm_cell"])))
+        notes += left_out_note(others, f"named {names}")
+        groups = groups.filter(pl.col("arm") != NOT_A_ROW)
     if "test" in labels:
         nameless = groups.filter(pl.col("test") == NO_LABEL)
         notes += left_out_note(nameless, f"with no {layout.name_of('test')}")
@@ -135,9 +139,9 @@ def _coded(
 def _errors(groups: pl.DataFrame, rows: Rows, position: int) -> dict[str, InputError]:
     """Word a measure's first fault in each test, looking only at the arms of `groups`."""
     code = f"fault{position}"
-    arms = groups.filter(pl.col(code) > 0)["arm_cell"].unique()
-    if arms.is_empty():
+    if not groups[code].max():
         return {}
+    arms = groups.filter(pl.col(code) > 0)["arm_cell"].unique()
     is_own = nw.col("arm").is_null() if arms.has_nulls() else nw.lit(False)
     if len(arms.drop_nulls()):
         is_own |= nw.col("arm").is_in(arms.drop_nulls().to_list())
@@ -153,7 +157,7 @@ def _errors(groups: pl.DataFrame, rows: Rows, position: int) -> dict[str, InputE
 
 
 def _date_errors(groups: pl.DataFrame, layout: Layout) -> dict[str, InputError]:
-    if "period" not in layout.keys:
+    if "period" not in layout.keys or groups["period"].min() != NO_LABEL:
         return {}
     errors = {}
     undated = groups.filter(pl.col("period") == NO_LABEL, pl.col("arm") >= 0)
@@ -172,8 +176,8 @@ def _date_errors(groups: pl.DataFrame, layout: Layout) -> dict[str, InputError]:
 def _count_units(groups: pl.DataFrame, rows: Rows, units_repeat: bool) -> int:
     """Only blanks need the IDs counted: a few blank rows may be a large share of the units."""
     count = int(groups["units"].sum())
-    least_known = min(groups.select(pl.selectors.starts_with("known")).sum().row(0))
-    if units_repeat and least_known < count:
+    known = (int(groups[f"known{at}"].sum()) for at in range(len(rows.faults)))
+    if units_repeat and min(known) < count:
         return int(collect(rows.frame.select(nw.col("unit").n_unique())).item())
     return count
 

@@ -87,7 +87,7 @@ def _arms(groups: pl.DataFrame, layout: Layout) -> Labels:
 
     sizes: dict[str, float] = defaultdict(float)
     rows = Counter[str]()
-    for cell, size, count in groups.group_by("arm").agg(pl.sum("known0", "rows")).iter_rows():
+    for cell, size, count in zip(groups["arm"], groups["known0"], groups["rows"], strict=True):
         if cell in texts:
             sizes[texts[cell]] += size
             rows[texts[cell]] += count

@@ -214,6 +214,8 @@ def _placeholder_ids(units: Frame, groups: pl.DataFrame, total: int) -> dict[obj
 
 
 def _armless_notes(groups: pl.DataFrame, layout: Layout, first: FirstPass) -> list[str]:
+    if first.groups["arm"].min() != NO_LABEL:
+        return []
     is_armless = pl.col("arm") == NO_LABEL
     before, after = first.groups.filter(is_armless), groups.filter(is_armless)
     labels = [text for text in dict.fromkeys(map(text_of, before["arm_cell"])) if text]

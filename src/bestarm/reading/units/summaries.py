@@ -29,6 +29,8 @@ def summarize_rows(rows: Rows) -> pl.DataFrame:
         return _summarize_totals(rows, pairs, more)
     if layout.converted_at:
         more["early"] = nw.col("early").cast(nw.Int64).sum()
+    if layout.spec.cap is not None:
+        pairs = []  # the second pass has the products of the capped values
     by_value = layout.purpose.keeps_values
     return summarize_units(rows.frame, list(layout.keys), count, pairs, by_value, more)
 
@@ -61,7 +63,9 @@ def summarize_units(
         sums[f"cross{i}_{j}"] = nw.col(f"cross{i}_{j}").sum()
     groups = _collected(frame.group_by(keys).agg(**sums))
     groups = groups.with_columns(part for at in range(count) for part in _finished(at))
-    return groups.with_columns(_about_own_means(i, j, typical) for i, j in pairs)
+    if pairs:
+        groups = groups.with_columns(_about_own_means(i, j, typical) for i, j in pairs)
+    return groups
 
 
 def _first_means(frame: Frame, values: list[nw.Expr]) -> list[float]:
