@@ -4,9 +4,8 @@ import os
 from dataclasses import replace
 from typing import Any, TypeAlias
 
-from bestarm.analysis.decide import decide
+from bestarm.analysis.doubts import Results, ask_if_a_doubt_matters, decide_each
 from bestarm.analysis.results import Analyses, Analysis, Unusable
-from bestarm.analysis.settings import Settings
 from bestarm.analysis.values import derive
 from bestarm.core.errors import InputError, Question
 from bestarm.core.notes import Assumption, Note
@@ -18,7 +17,6 @@ from bestarm.core.wording import listing
 from bestarm.reading import Reading, Readings, Source, open_source, read, read_one
 
 Path: TypeAlias = str | os.PathLike[str]
-Results: TypeAlias = dict[str, Analysis | InputError]
 
 
 def analyze(
@@ -102,8 +100,8 @@ def _run(data: Any, given: Spec, save_spec: Path | None) -> tuple[Results, Readi
         check_suffix(save_spec, ".toml")  # before a long read
     source = open_source(_data_of(data, given), given)
     readings = _with_its_files(read(source, given), source, is_from_spec=data is None)
-    results = _decide_each(readings)
-    _ask_if_a_doubt_matters(source, given, readings, results)
+    results = decide_each(readings)
+    ask_if_a_doubt_matters(source, given, readings, results)
     if save_spec is not None and any(isinstance(own, Analysis) for own in results.values()):
         readings.spec.save(save_spec)
     return results, readings
@@ -127,54 +125,3 @@ def _with_its_files(readings: Readings, source: Source, is_from_spec: bool) -> R
             if isinstance(reading, Reading):
                 tests[key] = replace(reading, notes=(*reading.notes, note))
     return replace(readings, tests=tests, spec=spec)
-
-
-def _decide_each(readings: Readings) -> Results:
-    results: Results = {}
-    for key, reading in readings.tests.items():
-        try:
-            results[key] = (
-                reading if isinstance(reading, InputError) else _decide(reading, readings.spec)
-            )
-        except InputError as error:
-            results[key] = error
-    return results
-
-
-def _decide(reading: Reading, spec: Spec) -> Analysis:
-    """Another control needs no second reading, so that doubt is settled test by test."""
-    settings = Settings.of(spec, reading)
-    result = decide(reading, settings, spec=spec)
-    if question := reading.control_doubt:
-        for choice in question.choices[1:]:
-            if _differ(result, decide(reading, replace(settings, control=choice.value))):
-                raise question
-    return result
-
-
-def _ask_if_a_doubt_matters(
-    source: Source, given: Spec, readings: Readings, results: Results
-) -> None:
-    """Try the other answers to each question that had no evidence, and ask if the verdict changes."""
-    for doubt in readings.doubts:
-        for choice in doubt.question.choices[1:]:
-            try:
-                others = _decide_each(read(source, given.updated(**{choice.option: choice.value})))
-            except InputError:
-                continue  # the data cannot be read that way
-            if any(_differ(results.get(key), other) for key, other in others.items()):
-                raise doubt.question
-
-
-def _differ(first: Analysis | InputError | None, other: Analysis | InputError) -> bool:
-    """A reading that fails its checks is no rival to one that passes them."""
-    if not isinstance(other, Analysis) or other.verdict.status == "untrusted":
-        return False
-    if not isinstance(first, Analysis):
-        return True
-    ours, theirs = first.verdict, other.verdict
-    return (
-        ours.status != theirs.status
-        or ours.recommended != theirs.recommended
-        or set(ours.shortlist) != set(theirs.shortlist)
-    )
