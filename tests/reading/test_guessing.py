@@ -109,6 +109,16 @@ def test_a_neutral_name_is_taken_as_higher_and_the_verdict_says_so():
     assert "takes higher" not in ba.analyze(frame.rename({"depth": "revenue"})).verdict.text
 
 
+@pytest.mark.parametrize("name", ["outcome", "events", "result"])
+def test_a_bare_outcome_against_a_placebo_has_no_direction(name):
+    ill = [1] * 60 + [0] * 240 + [1] * 25 + [0] * 275
+    trial = {"arm": ["0_placebo"] * 300 + ["1_drug"] * 300, name: ill}
+    assert question(trial) == [("conversions", f"{name}:higher"), ("conversions", f"{name}:lower")]
+    assert ba.analyze(trial, conversions=f"{name}:lower").verdict.winner == "1_drug"
+    shop = {**trial, "arm": ["control"] * 300 + ["test"] * 300}
+    assert ba.analyze(shop).verdict.winner == "control"
+
+
 def test_a_name_that_leans_both_ways_is_asked_about_only_if_there_is_a_winner():
     apart = pl.DataFrame({"variant": ["A", "B"] * 100, "errors_fixed": np.tile([1.0, 3, 2, 4], 50)})
     assert question(apart) == [("value", "errors_fixed:higher"), ("value", "errors_fixed:lower")]

@@ -78,7 +78,7 @@ def _read_counts(tally: Tally, spec: Spec) -> Readings:
     if spec.noun:
         tally = replace(tally, noun=spec.noun)
     guesses = Guesses(spec, spec)
-    guess_direction_of_counts(tally.columns[0], guesses)
+    guess_direction_of_counts(tally.columns[0], tally.arms, guesses)
     reading = Reading.of_tally(tally, stated_direction(guesses.spec) == "lower")
     reading = with_control(replace(reading, assumed=tuple(guesses.assumed)), spec)
     guesses.set(control=reading.control)

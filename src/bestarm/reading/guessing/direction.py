@@ -29,7 +29,7 @@ def guess_directions(table: Table, survey: Survey, guesses: Guesses) -> None:
         if formula.better:
             continue
         facts = survey.facts[formula.top.column.name, formula.top.test]
-        leaning = leaning_of(formula.top.column.name, facts.lowest, facts.highest)
+        leaning = leaning_of(formula.top.column.name, survey.arms, facts.lowest, facts.highest)
         choices = [
             rewritten(named, replace(formula, better=better), table, guesses.spec)
             for better in ("higher", "lower")

@@ -1,6 +1,7 @@
 """What a metric's name says about whether more of it is better."""
 
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from bestarm.core.errors import Choice
@@ -28,10 +29,11 @@ class Leaning(NamedTuple):
     lower: Strength = Strength.NONE
 
 
-def guess_direction_of_counts(name: str, guesses: Guesses) -> None:
+def guess_direction_of_counts(name: str, arms: Sequence[str], guesses: Guesses) -> None:
     if stated_direction(guesses.spec) is None:
         choices = Choice("higher_is_better", True), Choice("lower_is_better", True)
-        settle_primary(name, direction_candidates(name, leaning_of(name), *choices), guesses)
+        candidates = direction_candidates(name, leaning_of(name, arms), *choices)
+        settle_primary(name, candidates, guesses)
 
 
 def stated_direction(spec: Spec) -> str | None:
@@ -42,7 +44,7 @@ def stated_direction(spec: Spec) -> str | None:
     return None
 
 
-def leaning_of(name: str, lowest: float = 0, highest: float = 0) -> Leaning:
+def leaning_of(name: str, arms: Sequence[str], lowest: float = 0, highest: float = 0) -> Leaning:
     """Evidence for both directions means that the name could be taken either way."""
     text = " ".join(word for word in v.words(name) if not word.isdecimal())
     words = _WAITING.sub("wait", text.partition(" per ")[0]).split()
@@ -51,9 +53,17 @@ def leaning_of(name: str, lowest: float = 0, highest: float = 0) -> Leaning:
             return Leaning(Strength.HINT, Strength.HINT)
         # A harm written as a negative amount is smallest when it is highest.
         return Leaning(higher=Strength.SURE) if lowest < 0 else Leaning(lower=Strength.SURE)
+    if _is_a_trials_endpoint(name, arms):
+        return Leaning(Strength.HINT, Strength.HINT)
     if words[:1] == ["not"] and _is_plainly_good(words[1:]):
         return Leaning(lower=Strength.SURE)
     return Leaning(higher=Strength.SURE) if _is_plainly_good(words) else Leaning()
+
+
+def _is_a_trials_endpoint(name: str, arms: Sequence[str]) -> bool:
+    """Against a placebo, a bare "outcome" is as often a relapse as a cure."""
+    has_placebo = any("placebo" in v.words(arm) for arm in arms)
+    return has_placebo and v.mentions(name, v.VAGUE)
 
 
 def _is_plainly_good(words: list[str]) -> bool:
