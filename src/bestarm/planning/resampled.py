@@ -22,7 +22,7 @@ from bestarm.core.errors import (
 from bestarm.core.options import option
 from bestarm.core.result import UNLISTED, Result, plain
 from bestarm.planning.boxes import Box
-from bestarm.planning.plans import as_lift
+from bestarm.planning.inputs import as_lift
 from bestarm.stats.classical.means import welch_error
 from bestarm.stats.classical.pairwise import pooled_z
 from bestarm.stats.classical.power import least
