@@ -11,7 +11,7 @@ from bestarm.core.errors import InputError, Question
 from bestarm.core.notes import Assumption, Note
 from bestarm.core.options import option
 from bestarm.core.saving import check_suffix
-from bestarm.core.spec import NONE, Spec, spec_of
+from bestarm.core.spec import ASK, NONE, Spec, spec_of
 from bestarm.core.tally import Tally
 from bestarm.core.wording import listing
 from bestarm.reading import Reading, Readings, Source, open_source, read, read_one
@@ -116,8 +116,8 @@ def _data_of(data: Any, given: Spec) -> Any:
 def _with_its_files(readings: Readings, source: Source, is_from_spec: bool) -> Readings:
     """Name the files in the spec. Each arm's visitors are not kept: next week's will differ."""
     spec = replace(readings.spec, data=source.paths)
-    if spec.exposed not in (None, "all"):
-        spec = replace(spec, exposed="ask")
+    if spec.has_only_converters:
+        spec = replace(spec, exposed=ASK)
     tests = dict(readings.tests)
     if is_from_spec:
         note = Note(f"Read {listing(source.paths, longest=200)}, which the spec names.")

@@ -11,7 +11,7 @@ from bestarm.core.arms import find_arm
 from bestarm.core.arrays import Floats
 from bestarm.core.errors import InputError
 from bestarm.core.options import option
-from bestarm.core.spec import Spec, Split
+from bestarm.core.spec import Spec, Split, is_platform
 from bestarm.core.wording import listing
 from bestarm.reading import Reading
 from bestarm.reading.guessing.control import control_of
@@ -49,7 +49,7 @@ class Settings:
 
     @property
     def platform_split(self) -> bool:
-        return isinstance(self.split, str) and self.split.casefold() == "platform"
+        return is_platform(self.split)
 
     @property
     def sign(self) -> int:

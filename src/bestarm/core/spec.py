@@ -19,6 +19,7 @@ Split: TypeAlias = str | Sequence[float] | Mapping[str, float] | None
 Topic: TypeAlias = Literal["source", "reading", "metrics", "verdict"]
 
 NONE = "none"  # in place of a column's name, says that there is no such column
+ALL, ASK = "all", "ask"  # in place of `exposed` counts: the rows are everyone; or ask each time
 SHAPES = ("plain", "transposed", "paired", "stacked", "pivoted", "fractions")
 
 # Setting one of a pair takes the place of the other.
@@ -237,8 +238,8 @@ class Spec:
         return {name: value for name, value in vars(self).items() if value is not None}
 
     @property
-    def platform_split(self) -> bool:
-        return isinstance(self.split, str) and self.split.casefold() == "platform"
+    def has_only_converters(self) -> bool:
+        return self.exposed not in (None, ALL)
 
     def __repr__(self) -> str:
         settings = ", ".join(f"{name}={value!r}" for name, value in self.to_dict().items())
@@ -266,6 +267,10 @@ def names_in(given: Names, is_whole: Callable[[str], bool]) -> list[str]:
         parts = [text] if is_whole(text) else text.split(",")
         names += [part.strip() for part in parts]
     return names
+
+
+def is_platform(split: Split) -> bool:
+    return isinstance(split, str) and split.casefold() == "platform"
 
 
 def _check_known(settings: Mapping[str, Any], kind: str) -> None:

@@ -8,7 +8,7 @@ from bestarm.core.arms import check_arms
 from bestarm.core.errors import InputError
 from bestarm.core.notes import Note
 from bestarm.core.options import option
-from bestarm.core.spec import NONE, Spec
+from bestarm.core.spec import ALL, NONE, Spec
 from bestarm.reading.results import Reading
 from bestarm.reading.sources.table import Table, collect
 
@@ -78,7 +78,7 @@ class Export:
             sd=None if self.raw or self.is_rate else "sd",
             noun=given.noun or "visitor",
             cumulative=False,
-            exposed="all",
+            exposed=ALL,
         )
 
     def restore(self, reading: Reading) -> Reading:

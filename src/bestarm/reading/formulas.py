@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from bestarm.core.errors import Choice, InputError
 from bestarm.core.spec import Names, Spec, names_in
+from bestarm.reading.results import Facts
 from bestarm.reading.sources.table import Column, Table
 
 MAX_METRICS = 100
@@ -90,6 +91,10 @@ class Named(NamedTuple):
     @property
     def is_primary(self) -> bool:
         return self.option in ("conversions", "value")
+
+    def is_rate(self, facts: Facts) -> bool:
+        """A column of 0 and 1 is a rate, unless it was named as a value."""
+        return facts.is_yes_no and self.option != "value"
 
 
 def parse(text: str, table: Table, named_by: str) -> Formula:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from bestarm.core.arrays import Floats
 from bestarm.core.errors import InputError, Question
@@ -10,6 +10,9 @@ from bestarm.core.metrics import Mean, Metric, Rate
 from bestarm.core.notes import Assumption, Note, Subject
 from bestarm.core.spec import Spec
 from bestarm.core.tally import Tally
+
+if TYPE_CHECKING:
+    from bestarm.reading.formulas import Term
 
 
 class Purpose(NamedTuple):
@@ -52,6 +55,9 @@ class Survey:
     arms: list[str]
     units_repeat: bool
     facts: Mapping[tuple[str, str | None], Facts]
+
+    def facts_of(self, term: "Term") -> Facts:
+        return self.facts[term.column.name, term.test]
 
 
 @dataclass(frozen=True)

@@ -3,10 +3,13 @@
 from bestarm.core.errors import InputError
 from bestarm.core.options import option
 from bestarm.core.spec import Spec
+from bestarm.reading import vocabulary as v
 from bestarm.reading.formulas import formulas_of
 from bestarm.reading.sources.table import Column, Table
 
-TOTALS = ("visitors", "misses", "count", "sd", "se", "variance")
+_SIZES = ("visitors", "misses", "count")
+SPREADS = ("sd", "se", "variance")
+TOTALS = (*_SIZES, *SPREADS)
 _SINGLE = ("unit", "time", *TOTALS)
 
 
@@ -48,9 +51,14 @@ def free_columns(table: Table, spec: Spec) -> list[Column]:
     return [c for c in table.columns.values() if c not in in_use and not c.is_row_number]
 
 
+def period_columns(table: Table) -> list[Column]:
+    """List the columns that could name periods, before the time is known."""
+    return [c for c in table.columns.values() if c.is_date or v.means(c.name, v.TIME)]
+
+
 def holds_totals(table: Table, spec: Spec) -> bool:
     """Say whether each row covers many units."""
-    return any(table.find_one(getattr(spec, name), name) for name in TOTALS[:3])
+    return any(table.find_one(getattr(spec, name), name) for name in _SIZES)
 
 
 def arm_cells(table: Table, spec: Spec) -> list[tuple[str, ...]]:

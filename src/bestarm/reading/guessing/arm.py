@@ -12,8 +12,8 @@ from bestarm.core.wording import is_series, listing
 from bestarm.reading import vocabulary as v
 from bestarm.reading.dates import names_a_month
 from bestarm.reading.guessing.control import denies_the_others
-from bestarm.reading.guessing.evidence import Candidate, Guesses, Strength, strongest
-from bestarm.reading.roles import free_columns
+from bestarm.reading.guessing.evidence import Candidate, Guesses, Strength, could_each, strongest
+from bestarm.reading.roles import free_columns, period_columns
 from bestarm.reading.sources.table import Column, Table
 from bestarm.reading.spelling import is_missing
 
@@ -43,7 +43,7 @@ def guess_arm(table: Table, guesses: Guesses, needs_arms: bool) -> None:
         )
     question = f"No column says that it holds the arms; the columns are {names}."
     if best:
-        question = f"{listing(candidate.choice.value for candidate in best)} could each be the arm."
+        question = could_each(best, "be the arm")
         both = tuple(candidate.choice.value for candidate in best)
         if len(best) == 2 and _are_crossed(*table.find_all(both, "arm")):
             choice = Choice("arm", both, "each combination is an arm")
@@ -148,7 +148,7 @@ def _with_the_tables_key(
     strengths: dict[Column, Strength], table: Table, spec: Spec
 ) -> dict[Column, Strength]:
     """A table with one row for each label, or for each label and day, is there to compare them."""
-    periods = [c for c in table.columns.values() if c.is_date or v.means(c.name, v.TIME)]
+    periods = period_columns(table)
     others = [column.cells for column in (*periods, *table.find_all(spec.by, "by"))]
     # Where each row has its own time, as visitors do, any column would pass for the key.
     shares_periods = not others or 2 * len(set(zip(*others, strict=True))) <= table.sampled + 1

@@ -1,6 +1,7 @@
 """Whether the rows are all who saw an arm, or only those who converted."""
 
 from bestarm.core.errors import Choice, Question
+from bestarm.core.spec import ALL, ASK
 from bestarm.reading import vocabulary as v
 from bestarm.reading.formulas import LISTED, Named, primary_of
 from bestarm.reading.guessing.evidence import Candidate, Guesses, Strength
@@ -8,7 +9,6 @@ from bestarm.reading.results import Facts, Survey
 from bestarm.reading.roles import holds_totals
 from bestarm.reading.sources.table import Column, Table
 
-ALL, ASK = "all", "ask"
 _STRAY_BLANKS = 0.05
 _TELLING = 30  # fewer rows may all be conversions by chance
 
@@ -23,7 +23,7 @@ def guess_audience(table: Table, survey: Survey, guesses: Guesses) -> None:
     primary = primary_of(table, spec)
     assert primary is not None
     term = primary.formula.top
-    facts = survey.facts[term.column.name, term.test]
+    facts = survey.facts_of(term)
     if primary.formula.bottom:
         return  # a ratio of two sums is the same without those who add to neither
     unit = table.find_one(spec.unit, "unit")

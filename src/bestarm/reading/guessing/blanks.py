@@ -18,7 +18,7 @@ def guess_blanks(table: Table, survey: Survey, guesses: Guesses) -> None:
         return
     for named in formulas_of(table, guesses.spec):
         formula = named.formula
-        facts = survey.facts[formula.top.column.name, formula.top.test]
+        facts = survey.facts_of(formula.top)
         if (
             formula.blank
             or formula.bottom
@@ -43,7 +43,7 @@ def _question(name: str, facts: Facts) -> Question:
 def _candidates(named: Named, facts: Facts, table: Table, guesses: Guesses) -> list[Candidate]:
     formula, name = named.formula, named.formula.name
     has_zeros = facts.lowest <= 0
-    is_rate = facts.is_yes_no and named.option != "value"
+    is_rate = named.is_rate(facts)
     zero = skip = Strength.NONE
     if is_rate and not has_zeros:
         zero = Strength.SURE  # only those who converted are marked

@@ -28,7 +28,7 @@ def guess_directions(table: Table, survey: Survey, guesses: Guesses) -> None:
             continue
         if formula.better:
             continue
-        facts = survey.facts[formula.top.column.name, formula.top.test]
+        facts = survey.facts_of(formula.top)
         leaning = leaning_of(formula.top.column.name, survey.arms, facts.lowest, facts.highest)
         choices = [
             rewritten(named, replace(formula, better=better), table, guesses.spec)

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 from bestarm.core.errors import Choice, Question
 from bestarm.core.notes import Assumption, Subject
 from bestarm.core.spec import Spec
+from bestarm.core.wording import listing
 from bestarm.reading.results import Doubt
 
 
@@ -38,6 +39,11 @@ def strongest(candidates: Sequence[Candidate]) -> list[Candidate]:
     """Return the candidates that have the most evidence; none if none has any."""
     most = max((candidate.strength for candidate in candidates), default=Strength.NONE)
     return [candidate for candidate in candidates if candidate.strength == most and most]
+
+
+def could_each(candidates: Sequence[Candidate], do_what: str) -> str:
+    """Word the question of which column it is."""
+    return f"{listing(candidate.choice.value for candidate in candidates)} could each {do_what}."
 
 
 @dataclass

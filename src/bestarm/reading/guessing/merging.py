@@ -25,8 +25,8 @@ def guess_merges(table: Table, survey: Survey, guesses: Guesses) -> None:
         return
     for named in formulas_of(table, guesses.spec):
         term = named.formula.top
-        facts = survey.facts[term.column.name, term.test]
-        is_rate = facts.is_yes_no and named.option != "value"
+        facts = survey.facts_of(term)
+        is_rate = named.is_rate(facts)
         if term.merge or term.test or is_rate or not facts.is_readable:
             continue
         candidates = _candidates(named, unit, table, guesses)

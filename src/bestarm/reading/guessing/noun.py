@@ -29,8 +29,7 @@ def _noun(table: Table, spec: Spec) -> str:
     if counted:
         nouns = [_NOUNS[word] for word in v.words(counted.name) if word in _NOUNS]
         is_of_orders = bool(nouns) and nouns[-1] in v.TRANSACTION
-        with_everyone = spec.exposed not in (None, "all")
-        return nouns[-1] if nouns and not (is_of_orders and with_everyone) else "visitor"
+        return nouns[-1] if nouns and not (is_of_orders and spec.has_only_converters) else "visitor"
     time = table.find_one(spec.time, "time")
     if time is None or holds_totals(table, spec):
         return "visitor"

@@ -77,7 +77,7 @@ def _choose_column(table: Table, guesses: Guesses) -> None:
     candidates = candidates or [
         _presence_of(column) for column in free if _marks_converters(column)
     ]
-    if not candidates and (guesses.spec.exposed not in (None, "all") or order_column(table)):
+    if not candidates and (guesses.spec.has_only_converters or order_column(table)):
         guesses.set(conversions=LISTED)
         return
     question = "More than one column could be the outcome."
@@ -167,9 +167,7 @@ def _guess_what_converted_means(table: Table, guesses: Guesses) -> None:
         raise Question(question, _labels_of(column))
     if is_mark and not has_zeros:
         test, says = PRESENT, f"A row with any {column.name} is a conversion."
-    elif column.is_number and (
-        has_zeros or column.blanks or guesses.spec.exposed not in (None, "all")
-    ):
+    elif column.is_number and (has_zeros or column.blanks or guesses.spec.has_only_converters):
         test, says = ABOVE_ZERO, f"A row with {column.name} above zero is a conversion."
     else:
         return
@@ -209,5 +207,5 @@ def settle_kind(table: Table, survey: Survey, guesses: Guesses) -> None:
     formula = primary.formula
     if formula.bottom or formula.top.merge or holds_totals(table, guesses.spec):
         return
-    if survey.facts[formula.top.column.name, formula.top.test].is_yes_no:
+    if survey.facts_of(formula.top).is_yes_no:
         guesses.set(conversions=str(formula), value=None)

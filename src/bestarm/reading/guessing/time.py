@@ -2,11 +2,11 @@
 
 from bestarm.core.errors import Choice
 from bestarm.core.spec import NONE, Spec
-from bestarm.core.wording import is_series, listing
+from bestarm.core.wording import is_series
 from bestarm.reading import vocabulary as v
 from bestarm.reading.dates import SPREADSHEET, counted_as
 from bestarm.reading.formulas import PRESENT, primary_of
-from bestarm.reading.guessing.evidence import Candidate, Guesses, Strength, strongest
+from bestarm.reading.guessing.evidence import Candidate, Guesses, Strength, could_each, strongest
 from bestarm.reading.roles import arm_cells, free_columns, holds_totals
 from bestarm.reading.sources.table import Column, Table
 from bestarm.reading.spelling import is_missing, rough_number
@@ -20,7 +20,7 @@ def guess_time(table: Table, guesses: Guesses) -> None:
     spec = guesses.spec
     if spec.time is not None:
         return
-    if spec.exposed not in (None, "all"):  # those who did nothing have no dates
+    if spec.has_only_converters:  # those who did nothing have no dates
         guesses.set(time=NONE)
         return
     free = free_columns(table, spec)
@@ -34,8 +34,7 @@ def guess_time(table: Table, guesses: Guesses) -> None:
     if not best or each_arm_has_one_row:
         guesses.set(time=NONE)
         return
-    names = listing(candidate.choice.value for candidate in best)
-    guesses.presume(f"{names} could each be the time of exposure.", best)
+    guesses.presume(could_each(best, "be the time of exposure"), best)
 
 
 def holds_times(column: Column) -> bool:
@@ -94,8 +93,7 @@ def guess_conversion_time(table: Table, guesses: Guesses) -> None:
         if holds_times(time) and _dates_the_outcome(column, outcome.column)
     ]
     if candidates:
-        names = listing(candidate.choice.value for candidate in candidates)
-        guesses.presume(f"{names} could each be the time of conversion.", candidates)
+        guesses.presume(could_each(candidates, "be the time of conversion"), candidates)
     else:
         guesses.set(converted_at=NONE)
 

@@ -11,7 +11,7 @@ from bestarm.core.wording import listing
 from bestarm.reading import vocabulary as v
 from bestarm.reading.formulas import Named, Term, primary_of
 from bestarm.reading.guessing.counts import guess_conversions, is_rate_column, names_a_count
-from bestarm.reading.guessing.evidence import Candidate, Guesses, Strength, strongest
+from bestarm.reading.guessing.evidence import Candidate, Guesses, Strength, could_each, strongest
 from bestarm.reading.guessing.several_tests import refuse_shared_visitors
 from bestarm.reading.roles import arm_cells, free_columns, holds_totals
 from bestarm.reading.sources.table import Column, Table
@@ -56,8 +56,7 @@ def _guess_sizes(table: Table, guesses: Guesses) -> None:
     elif not best:
         _take_unnamed_counts(table, guesses, free)
     elif best[0].strength == Strength.CERTAIN or _labels_tell_rows_apart(table):
-        names = listing(candidate.choice.value for candidate in best)
-        guesses.choose(f"{names} could each count the visitors.", best)
+        guesses.choose(could_each(best, "count the visitors"), best)
     elif len(measures) > 1 and not any(column.flag for column in measures):
         name = best[0].choice.value
         totals = Choice("visitors", name, "each row is a total")
@@ -221,8 +220,7 @@ def _take_summary(table: Table, guesses: Guesses) -> bool:
         guesses.set(value=means[0].name)
     if spreads:
         mean = guesses.spec.value or ""
-        names = listing(candidate.choice.value for candidate in spreads)
-        guesses.choose(f"{names} could each be the spread of {mean}.", _matched(spreads, mean))
+        guesses.choose(could_each(spreads, f"be the spread of {mean}"), _matched(spreads, mean))
     return True
 
 

@@ -3,11 +3,10 @@
 from bestarm.core.errors import Choice, InputError
 from bestarm.core.options import option
 from bestarm.core.spec import NONE, Spec
-from bestarm.core.wording import listing
 from bestarm.reading import vocabulary as v
 from bestarm.reading.guessing.arm import grouping_of
-from bestarm.reading.guessing.evidence import Candidate, Guesses, Strength, strongest
-from bestarm.reading.roles import arm_cells, free_columns, holds_totals
+from bestarm.reading.guessing.evidence import Candidate, Guesses, Strength, could_each, strongest
+from bestarm.reading.roles import arm_cells, free_columns, holds_totals, period_columns
 from bestarm.reading.sources.table import Column, Table
 
 _STAND_INS = frozenset({"device", "cookie", "anonymous", "account"})  # less sure than a user's ID
@@ -37,8 +36,7 @@ def guess_unit(table: Table, guesses: Guesses) -> None:
     if not best:
         guesses.set(unit=NONE)
         return
-    names = listing(candidate.choice.value for candidate in best)
-    guesses.presume(f"{names} could each be the ID of what was randomized.", best)
+    guesses.presume(could_each(best, "be the ID of what was randomized"), best)
 
 
 def _strength(column: Column, free: list[Column], table: Table, spec: Spec) -> Strength:
@@ -81,6 +79,6 @@ def _is_one_place_a_row(column: Column, table: Table, spec: Spec) -> bool:
     """A shop is the unit if it keeps its arm, and has one row, or one for each period."""
     arms = arm_cells(table, spec)
     keeps_its_arm = len(set(zip(column.cells, arms, strict=True))) == len(set(column.cells))
-    periods = [c.cells for c in table.columns.values() if c.is_date or v.means(c.name, v.TIME)]
+    periods = [column.cells for column in period_columns(table)]
     rows = set(zip(column.cells, *periods, strict=True))
     return keeps_its_arm and len(rows) == table.sampled

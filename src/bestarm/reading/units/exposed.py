@@ -10,6 +10,7 @@ import numpy as np
 from bestarm.core.arms import MAX_COUNT, check_arms
 from bestarm.core.errors import InputError, check_whole
 from bestarm.core.options import option
+from bestarm.core.spec import ALL, ASK
 from bestarm.core.tally import Cells, Tally
 from bestarm.core.wording import listing
 
@@ -18,7 +19,7 @@ _PAIR = re.compile(r"\s*(.+?)\s*=\s*(\d{1,3}(?:[,_]\d{3})+|\d{1,15})\s*(?:[,/;]|
 
 def exposed_counts(given: Any) -> dict[str, int] | None:
     """Read "A=10000,B=10000", or a dict. None if the rows are everyone."""
-    if given in (None, "all", "ask"):
+    if given in (None, ALL, ASK):
         return None
     if isinstance(given, str) and not _PAIR.sub("", given[:20_000]):
         pairs = _PAIR.findall(given)

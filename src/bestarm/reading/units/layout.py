@@ -10,7 +10,7 @@ from bestarm.core.options import option
 from bestarm.core.spec import Spec
 from bestarm.reading.formulas import Named, Term, formulas_of
 from bestarm.reading.results import Purpose
-from bestarm.reading.roles import TOTALS, free_columns
+from bestarm.reading.roles import SPREADS, TOTALS, free_columns
 from bestarm.reading.sources.table import Column, Table
 from bestarm.reading.units.exposed import exposed_counts
 
@@ -91,7 +91,7 @@ class Layout:
 
     @property
     def has_means(self) -> bool:
-        return not self.totals.keys().isdisjoint({"sd", "se", "variance"})
+        return not self.totals.keys().isdisjoint(SPREADS)
 
     @property
     def outcome(self) -> Term:

@@ -17,7 +17,8 @@ def merged(frame: Frame, columns: list[Recipe], rows: int) -> Frame:
 
     A unit has its lowest and highest `arm`, its first `period` and `segment`, and its `rows`.
     """
-    names = frame.collect_schema().names()
+    schema = frame.collect_schema()
+    names = schema.names()
     identity = [name for name in names if name in ("unit", "test")]
     merges: dict[str, Any] = {name: nw.col(name).min() for name in ("arm", "period", "segment")}
     merges["last_arm"] = nw.col("last_arm").max()
@@ -26,7 +27,6 @@ def merged(frame: Frame, columns: list[Recipe], rows: int) -> Frame:
         value = nw.col(f"value{at}")
         merges[f"value{at}"] = value.max() if recipe.merge == "max" else value.sum()
         merges[f"count{at}"] = nw.col(f"count{at}").sum()
-    schema = frame.collect_schema()
 
     def merge(part: Frame) -> Frame:
         """The result has the form of the rows, so that merging can be done in steps."""

@@ -86,7 +86,7 @@ def _metric(placed: Placed, layout: Layout, first: FirstPass, recipes: Recipes) 
         return _ratio(placed, layout, first, recipes)
     (at,), formula = placed.positions, placed.named.formula
     facts, name, merge = first.facts[at], formula.name, formula.top.merge
-    is_rate = facts.is_yes_no and placed.named.option != "value"
+    is_rate = placed.named.is_rate(facts)
     if first.units_repeat and merge in ("sum", "once"):
         is_rate = False
     merge = merge or ("max" if is_rate else "sum")

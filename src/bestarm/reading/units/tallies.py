@@ -14,7 +14,7 @@ from bestarm.core.errors import Choice, InputError, Question
 from bestarm.core.metrics import Mean, Metric, Rate
 from bestarm.core.notes import Note
 from bestarm.core.options import option
-from bestarm.core.spec import names_in
+from bestarm.core.spec import is_platform, names_in
 from bestarm.core.tally import Cells, Tally
 from bestarm.core.wording import listing, plural, plural_of
 from bestarm.reading.results import Reading, Segmented, Units
@@ -124,7 +124,7 @@ class Assembler:
         arms = [arm for arm in dict.fromkeys(codes) if arm not in excluded]
         if len(arms) > MAX_ARMS:
             raise too_many("arm", len(arms), MAX_ARMS, self.layout)
-        if self.layout.spec.platform_split or not self.layout.purpose.needs_arms:
+        if is_platform(self.layout.spec.split) or not self.layout.purpose.needs_arms:
             seen = set(groups["arm"][groups["units"] > 0].tolist())
             if empty := [self._names[arm] for arm in arms if arm not in seen]:
                 notes.append(f"Left out {listing(empty)}, with no {plural_of(self.layout.noun)}.")

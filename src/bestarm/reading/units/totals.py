@@ -11,6 +11,7 @@ import narwhals as nw
 
 from bestarm.core.options import option
 from bestarm.reading import spelling
+from bestarm.reading.roles import SPREADS
 from bestarm.reading.sources.table import ROW, Column, Frame, Table, text_of
 from bestarm.reading.units.faults import Cell, Fault, code_of
 from bestarm.reading.units.layout import Layout
@@ -18,7 +19,6 @@ from bestarm.reading.units.numbers import Kind, numbers_of
 from bestarm.reading.units.subtotals import redundant_rows
 
 KEPT, SUBTOTAL, BLANK = 0, 1, 2  # why a row is left out
-_SPREADS = ("sd", "se", "variance")
 
 
 def rows_of(
@@ -57,7 +57,7 @@ def rows_of(
 
 
 def _kind_of(part: str, layout: Layout) -> Kind:
-    if part in _SPREADS or (part == "value0" and (layout.has_means or "count" in layout.totals)):
+    if part in SPREADS or (part == "value0" and (layout.has_means or "count" in layout.totals)):
         return "value"
     return "rate" if part == "value0" and layout.spec.rate else "count"
 
@@ -87,7 +87,7 @@ def _needed(own: dict[str, Cell], layout: Layout) -> list[Cell]:
 
 def _is_excused(cell: Cell) -> nw.Expr:
     """One visitor has no spread."""
-    return (nw.col("visitors") <= 1).fill_null(False) if cell.part in _SPREADS else nw.lit(False)
+    return (nw.col("visitors") <= 1).fill_null(False) if cell.part in SPREADS else nw.lit(False)
 
 
 def _blank_rule(layout: Layout, position: int) -> str | None:
@@ -113,7 +113,7 @@ def _with_blanks_as_zero(frame: Frame, own: dict[str, Cell], layout: Layout) -> 
         f"value{at}" for at in range(len(layout.measures)) if _blank_rule(layout, at) == "zero"
     ]
     if "value0" in parts:
-        parts += [part for part in layout.totals if part not in _SPREADS]
+        parts += [part for part in layout.totals if part not in SPREADS]
     for part in parts:
         cell = own[part]
         zero = nw.when(cell.is_blank).then(0.0).otherwise(cell.number)
@@ -130,7 +130,7 @@ def _sums(layout: Layout) -> dict[str, nw.Expr]:
         return {"units": outcome + nw.col("misses"), "total": outcome}
     if layout.has_means:
         variances = {"sd": nw.col("sd") ** 2, "se": nw.col("se") ** 2 * visitors}
-        spread = next(part for part in _SPREADS if part in layout.totals)
+        spread = next(part for part in SPREADS if part in layout.totals)
         variance = variances.get(spread, nw.col("variance")).fill_null(0)
         squares = (visitors - 1).clip(0) * variance
         return {"units": visitors, "total": outcome * visitors, "mean": outcome, "squares": squares}
@@ -146,7 +146,7 @@ def _outcome_faults(own: dict[str, Cell], wanted: dict[str, str], layout: Layout
         is_outcome = cell.part == "value0"
         faults.append(cell.unreadable(wanted[cell.part]))
         faults.append(
-            cell.missing(_is_excused(cell), may_be_zero=cell.part not in (*_SPREADS, "visitors"))
+            cell.missing(_is_excused(cell), may_be_zero=cell.part not in (*SPREADS, "visitors"))
         )
         if not (is_outcome and layout.has_means):
             faults.append(cell.negative())
