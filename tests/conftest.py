@@ -78,3 +78,23 @@ def write(tmp_path):
         return path
 
     return save
+
+
+@pytest.fixture(scope="session")
+def spark(needs):
+    sql = needs("pyspark.sql")
+    if not shutil.which("java") and not os.environ.get("CI"):
+        pytest.skip("Spark needs Java")
+    settings = {
+        "driver.host": "127.0.0.1",
+        "driver.bindAddress": "127.0.0.1",
+        "ui.enabled": "false",
+        "sql.shuffle.partitions": "2",
+        "sql.session.timeZone": "UTC",
+    }
+    os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
+    builder = sql.SparkSession.builder.master("local[1]")
+    with builder.config(
+        map={f"spark.{name}": value for name, value in settings.items()}
+    ).getOrCreate() as session:
+        yield session

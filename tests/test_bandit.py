@@ -200,7 +200,7 @@ def test_bad_input_changes_nothing(tmp_path, call, cause):
     [
         (lambda text: text[:-9], "damaged"),
         (lambda text: text.replace('"window": 0', '"window": 1'), "checksum"),
-        (lambda text: json.dumps(json.loads(text) | {"version": 2}), "Upgrade"),
+        (lambda text: json.dumps(json.loads(text) | {"version": 3}), "Upgrade"),
         (lambda text: "[]", "not a saved bandit"),
     ],
 )
@@ -232,3 +232,34 @@ def test_earlier_data_that_raises_a_question_is_given_as_its_analysis():
         ba.Bandit(["A", "B"], start=orders)
     bandit = ba.Bandit(["A", "B"], start=ba.analyze(orders, exposed="A=90,B=80"))
     assert bandit.tally.arm_visitors.tolist() == [90, 80]
+
+
+def test_a_start_from_churn_seeks_the_lowest(write):
+    path = write("variant,users,churned\ncontrol,5000,400\ntreatment,5000,600\n")
+    assert ba.Bandit(["control", "treatment"], start=path).weights["control"] > 0.99
+    assert (
+        ba.Bandit(["control", "treatment"], start=path, lower_is_better=False).weights["control"]
+        < 0.01
+    )
+
+
+def test_a_new_arm_withdraws_good_enough():
+    start = ba.Tally.from_counts([[1000, 1000]] * 10, [[10_000, 10_000]] * 10)
+    bandit = ba.Bandit(["A", "B"], start=start, margin="10%", window=1, rng=0)
+    assert bandit.analyze().verdict.status == "equivalent"
+    bandit.add_arm("C")
+    assert bandit.analyze().verdict.status == "undecided"
+
+
+def test_the_sizes_of_signed_rewards_are_kept_and_saved(tmp_path):
+    bandit, rng, sizes = (
+        ba.Bandit(["A", "B"], values=True, refresh=50, rng=0),
+        np.random.default_rng(0),
+        0,
+    )
+    for reward in rng.normal(0, 1, 300) * (np.arange(300) % 3 == 0):
+        bandit.update(bandit.choose(), reward)
+        sizes += abs(reward)
+    bandit.save(tmp_path / "bandit.json")
+    absolute, _, nonzero = ba.Bandit.load(tmp_path / "bandit.json").tally.magnitudes
+    assert (absolute.sum(), nonzero.sum()) == (pytest.approx(sizes), 100)

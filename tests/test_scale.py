@@ -1,8 +1,6 @@
 """Data that stays in its engine or in many files, and simulations on a cluster."""
 
 import io
-import os
-import shutil
 from datetime import datetime, timedelta
 
 import numpy as np
@@ -35,26 +33,6 @@ def visits(rows=6000):
     )
 
 
-@pytest.fixture(scope="module")
-def spark(needs):
-    sql = needs("pyspark.sql")
-    if not shutil.which("java") and not os.environ.get("CI"):
-        pytest.skip("Spark needs Java")
-    settings = {
-        "driver.host": "127.0.0.1",
-        "driver.bindAddress": "127.0.0.1",
-        "ui.enabled": "false",
-        "sql.shuffle.partitions": "2",
-        "sql.session.timeZone": "UTC",
-    }
-    os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
-    builder = sql.SparkSession.builder.master("local[1]")
-    with builder.config(
-        map={f"spark.{name}": value for name, value in settings.items()}
-    ).getOrCreate() as session:
-        yield session
-
-
 @pytest.mark.parametrize("engine", ["polars", "duckdb", "spark"])
 def test_an_engine_gives_the_files_result_and_returns_only_summaries(
     engine, request, needs, tmp_path, monkeypatch
@@ -76,7 +54,7 @@ def test_an_engine_gives_the_files_result_and_returns_only_summaries(
     )
     for keywords in (
         {"conversions": "bought"},
-        {"value": "price", "unit": "none"},
+        {"value": "price", "unit": "none", "cluster": "none"},
         {
             "value": "revenue",
             "cap": "99%",

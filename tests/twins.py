@@ -2,6 +2,7 @@
 
 import math
 import tempfile
+from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
 
@@ -55,9 +56,18 @@ def tally_of_values(cells, **keywords):
     """Tally cells[period][arm], each an array of values."""
     parts = [
         [[measure(values) if len(values) else 0 for values in period] for period in cells]
-        for measure in (np.sum, lambda values: np.var(values) * len(values), len)
+        for measure in (
+            np.sum,
+            lambda values: np.var(values) * len(values),
+            len,
+            lambda values: np.abs(values).sum(),
+            lambda values: np.square(values).sum(),
+            np.count_nonzero,
+        )
     ]
-    return ba.Tally.from_values(*parts, **keywords)
+    tally = ba.Tally.from_values(*parts[:3], **keywords)
+    magnitudes = np.stack(parts[3:], axis=-1, dtype=float)[..., None, :]
+    return replace(tally, cells=tally.cells._replace(magnitudes=magnitudes))
 
 
 def same(found, expected):

@@ -16,7 +16,7 @@ from bestarm.core.errors import InputError
 from bestarm.core.tally import Tally
 from bestarm.core.wording import listing
 from bestarm.planning import Plan, Power
-from bestarm.reporting.charts import arms, courses, specs, tests
+from bestarm.reporting.charts import arms, courses, lift_course, specs, tests
 from bestarm.reporting.charts.parts import Spec
 from bestarm.simulation import Simulation
 from bestarm.stats.bayes.posterior import Posterior
@@ -70,6 +70,11 @@ def traffic(result: Analysis | Simulation, policy: str | None = None) -> alt.Lay
 def course(result: Analysis) -> alt.LayerChart:
     """Show each arm's running rate or mean."""
     return _chart(courses.course(_one_of(result, Analysis)))
+
+
+def lift_over_time(result: Analysis) -> alt.LayerChart:
+    """Show the lift in each period, for the two arms that the verdict compares."""
+    return _chart(lift_course.lift_over_time(_one_of(result, Analysis)))
 
 
 def evidence(result: Analysis) -> alt.LayerChart:

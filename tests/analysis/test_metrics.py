@@ -7,8 +7,8 @@ from twins import at_most, revenue, tally_of_values
 import bestarm as ba
 from bestarm.analysis.decide import decide
 from bestarm.analysis.settings import Settings
+from bestarm.core.cells import Cells
 from bestarm.core.metrics import Mean, Ratio
-from bestarm.core.tally import Cells
 from bestarm.reading import Reading
 from bestarm.stats.classical.interaction import lifts_differ
 
@@ -89,6 +89,7 @@ def analysis_of(columns, metrics, covariates=(), **settings):
         gaps.swapaxes(1, 2) @ gaps,
         columns.min(axis=1),
         columns.max(axis=1),
+        np.stack([part.sum(axis=1) for part in (abs(columns), columns**2, columns != 0)], axis=-1),
     )
     names = tuple(map(str, range(columns.shape[2])))
     tally = ba.Tally(

@@ -21,7 +21,7 @@ def test_three_headlines_are_undecided():
     assert result.tests["chi_square"].statistic == pytest.approx(1.6659, abs=5e-5)
     assert result.tests["chi_square"].pvalue == pytest.approx(0.4348, abs=5e-5)
     assert result.tests["fisher_exact"].pvalue == pytest.approx(0.482414, abs=5e-7)
-    assert "from 45% lower to 147% higher" in result.verdict.text
+    assert "allow C to be anywhere from 59% lower to 81% higher than A" in result.verdict.text
 
 
 def test_a_winner_is_safe_to_stop_only_with_sequential_evidence():
@@ -64,7 +64,7 @@ def test_lower_is_better_reverses_the_comparison_only():
     result = ba.analyze({"A": (120, 2400), "B": (220, 2400)}, lower_is_better=True)
     assert (result.verdict.winner, result.arms[0].mean) == ("A", 0.05)
     assert result.arms[0].prob_best > 0.99
-    assert "45% lower" in result.verdict.text
+    assert "makes B 83% higher" in result.verdict.text
 
 
 def test_a_goal_gives_the_next_split_by_the_sequential_rule():
@@ -128,7 +128,7 @@ def test_one_unusable_test_does_not_stop_the_rest():
     assert results["ok"].verdict == ba.analyze({"A": (120, 2400), "B": (220, 2400)}).verdict
     assert "only one arm" in results["lonely"].error
     assert "Row 4" in results.to_dict()["broken"]["error"]
-    assert "1 winner" in str(results)
+    assert "2 unusable, 1 win." in str(results)
     with pytest.raises(ba.InputError, match="by='test'"):
         ba.analyze(frame)
 

@@ -65,7 +65,7 @@ def test_a_small_file_on_standard_input_loads_nothing_heavy():
 def test_by_prints_a_line_for_each_test(command, write):
     rows = [f"t{test},{line}" for test in range(3) for line in FILE.splitlines()[1:]]
     path = write("\n".join(["test," + FILE.splitlines()[0], *rows, "t3,A,5,1"]))
-    assert "4 tests by test: 3 winner, 1 unusable" in command("analyze", path, "--by", "test").text
+    assert "4 tests by test: 3 wins, 1 unusable" in command("analyze", path, "--by", "test").text
     assert list(command("analyze", path, "--by", "test", "--json").json) == ["t0", "t1", "t2", "t3"]
 
 

@@ -10,8 +10,10 @@ from statsmodels.stats.proportion import power_proportions_2indep
 from twins import revenue, tally_of_values
 
 import bestarm as ba
-from bestarm.analysis import rules
-from bestarm.analysis.scales import scale_of
+from bestarm.analysis.comparison import Comparison
+from bestarm.analysis.design import assess
+from bestarm.analysis.settings import Settings
+from bestarm.reading import Reading
 
 
 def test_published_sizes():
@@ -60,9 +62,12 @@ def test_any_three_give_back_the_fourth(given):
 
 def share_won(tallies, lower_is_better=False):
     """By the rule that `analyze` applies; the second arm is the better one."""
-    pvalues = (scale_of(tally).pvalues(by_period=False) for tally in tallies)
-    better = (above.T if lower_is_better else above for above in pvalues)
-    return np.mean([rules.fixed(own, 0.05, control=0).winner == 1 for own in better])
+    settings = Settings(split="platform", lower_is_better=lower_is_better)
+    comparisons = (
+        Comparison(tally, assess(Reading.of_tally(tally, False), settings), settings)
+        for tally in tallies
+    )
+    return np.mean([own.standing.winner == 1 for own in comparisons])
 
 
 @pytest.mark.parametrize("split", ["1/1", "1/1/1", "/".join("1" * 8), "90/10"])
@@ -89,7 +94,8 @@ def test_planned_revenue_gets_its_power_from_the_verdict(split):
         tally_of_values([[rng.choice(past, size) * scale for size, scale in arms]])
         for _ in range(4000)
     )
-    assert plan.method == "simulated" and "Simulated" in str(plan)
+    is_formula_close = split == "1/1/1"
+    assert (plan.method == "simulated" and "Simulated" in str(plan)) != is_formula_close
     assert share_won(tallies) == pytest.approx(0.8, abs=0.02)
 
 

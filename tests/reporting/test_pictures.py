@@ -121,7 +121,7 @@ def open_offline(page, path):
 
 @pytest.mark.parametrize(
     ("make", "charts"),
-    [(analysis, 6), (simulation, 5), (many, 2), (lambda: ba.plan("2%", lift="9%"), 1)],
+    [(analysis, 7), (simulation, 5), (many, 2), (lambda: ba.plan("2%", lift="9%"), 1)],
 )
 def test_reports_open_offline_on_a_phone(page, tmp_path, make, charts):
     result = make()

@@ -197,3 +197,18 @@ def test_ctrl_c_stops_a_long_simulation(workers):
             assert b"KeyboardInterrupt" in child.communicate(timeout=60)[1]
         finally:
             child.kill()
+
+
+@pytest.mark.parametrize("refresh", [1, "growing"])
+def test_a_test_of_churn_sends_the_traffic_to_the_lowest_arm(refresh, write, command):
+    path = write("variant,users,churned\ncontrol,5000,400\ntreatment,5000,600\n")
+    for source in (path, ba.analyze({"A": (400, 5000), "B": (600, 5000)}, lower_is_better=True)):
+        runs = ba.simulate(source, refresh=refresh, runs=50, history=True, rng=0)["thompson"]
+        lowest, highest = runs.trials_per_arm.mean(axis=0)
+        assert lowest > 8 * highest
+        assert runs.reward.mean() == pytest.approx(0.08 * lowest + 0.12 * highest, rel=0.02)
+        assert runs.regret.mean() == pytest.approx(0.04 * highest)
+        assert runs.estimates[:, 0].mean() == pytest.approx(0.08, abs=0.003)
+        assert runs.history.rewards.sum() == runs.reward[0]
+    assert "avoids the most" in command("simulate", path, "--runs", 20).text
+    assert "avoids" in command("simulate", "8%", "12%", "--trials", 5000, "--lower-is-better").text

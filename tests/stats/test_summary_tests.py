@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from statsmodels.stats.multitest import multipletests
 from statsmodels.stats.oneway import anova_oneway
 
+from bestarm.core.moments import Moments
 from bestarm.stats import chi_square
 from bestarm.stats.classical import intervals, means, pairwise
 
@@ -45,7 +46,7 @@ def test_holm_matches_statsmodels(pvalues):
 @given(arm, arm)
 def test_the_lift_interval_ends_where_the_score_test_rejects(i, j):
     (s_i, n_i), (s_j, n_j) = (i[0], sum(i)), (j[0], sum(j))
-    estimate = intervals.rate_lift(s_i, n_i, s_j, n_j, 0.05)
+    estimate = intervals.rate_lift(s_i, n_i, s_j, n_j, scipy.stats.norm.isf(0.025))
     for ratio in (estimate.low + 1, estimate.high + 1):
         a, b, c = (n_i + n_j) * ratio, -(n_i * ratio + s_i + n_j + s_j * ratio), s_i + s_j
         p_j = 2 * c / (-b + np.sqrt(b * b - 4 * a * c))
@@ -58,17 +59,17 @@ def test_the_lift_interval_ends_where_the_score_test_rejects(i, j):
     "counts", [(0, 10, 0, 10), (10, 10, 10, 10), (10, 10, 3, 10), (0, 9, 9, 9), (1, 1, 0, 1)]
 )
 def test_the_lift_interval_survives_rates_of_zero_and_one(counts):
-    value, low, high = intervals.rate_lift(*counts, 0.05)
+    value, low, high = intervals.rate_lift(*counts, 1.96)
     assert -1 <= low < high
     assert np.isnan(value) or low <= value <= high
 
 
 def test_the_lift_interval_does_not_jump_where_the_pooled_error_takes_over():
-    mean, squares = np.array([13.0, 10.0]), np.array([9e4, 2e4])
-    below, above = (
-        intervals.mean_lift(np.array([1000 + step, 1000]), mean, squares, 0.05)
-        for step in (-1e-6, 1e-6)
-    )
+    def lift(visitors):
+        pair = Moments(visitors, 13 * visitors, 9e4), Moments(1000.0, 1e4, 2e4)
+        return intervals.mean_lift(*pair, intervals.mean_difference(*pair, 0.05))
+
+    below, above = lift(1000 - 1e-6), lift(1000 + 1e-6)
     assert below == pytest.approx(above, rel=1e-6)
 
 

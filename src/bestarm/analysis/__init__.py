@@ -7,6 +7,7 @@ from bestarm.analysis.results import (
     Change,
     Check,
     OtherMetric,
+    Portfolio,
     Unusable,
     Verdict,
 )
@@ -19,6 +20,7 @@ __all__ = [
     "Change",
     "Check",
     "OtherMetric",
+    "Portfolio",
     "Unusable",
     "Verdict",
     "analyze",

@@ -3,43 +3,56 @@
 import math
 from typing import Any
 
-from bestarm.analysis.comparison import Comparison
+from bestarm.analysis.findings import Findings
+from bestarm.analysis.judges.judge import Gap
 from bestarm.analysis.results import Arm
-from bestarm.analysis.scales import Gap
+from bestarm.analysis.scales import scale_of
 from bestarm.core.arrays import Floats
 from bestarm.stats.bayes.ranking import Ranking
+from bestarm.stats.bayes.shrinkage import DEFAULT_SPREAD, lasting_lift
 
 
-def arm_rows(comparison: Comparison, ranking: Ranking, totals: Floats) -> tuple[Arm, ...]:
-    tally, gaps = comparison.tally, comparison.against_control
-    lowest, highest = comparison.scale.intervals(comparison.settings.alpha)
-    if tally.is_share and tally.denominator is None:  # an adjusted rate
-        lowest, highest = lowest.clip(0, 1), highest.clip(0, 1)
-    low, high = lowest.tolist(), highest.tolist()
+def arm_rows(found: Findings, ranking: Ranking, totals: Floats) -> tuple[Arm, ...]:
+    comparison = found.comparison
+    tally = comparison.tally
+    # An arm's own range is about its plain mean, which weighing the clusters would move.
+    scale = scale_of(tally) if tally.clusters else comparison.shown_scale
+    intervals = scale.intervals(comparison.settings.alpha)
     visitors, means = tally.arm_visitors.tolist(), tally.mean.tolist()
     prob_best, loss = ranking.prob_best.tolist(), ranking.expected_loss.tolist()
-    beats_control = (comparison.standing.beats_control & comparison.design.is_trusted).tolist()
     rows = []
     for at, (name, total) in enumerate(zip(tally.arms, totals.tolist(), strict=True)):
-        is_variant = at in gaps
         row = Arm(
             name=name,
             visitors=int(visitors[at]),
             total=int(total) if tally.is_rate and total.is_integer() else total,
             mean=means[at],
-            interval=(low[at], high[at]),
+            interval=intervals[at],
             prob_best=prob_best[at],
             expected_loss=loss[at],
-            beats_control=beats_control[at] if is_variant else None,
-            **(gap_fields(gaps[at]) if is_variant else {}),
+            **({} if at == comparison.design.control else _against_control(found, at)),
         )
         rows.append(row)
     return tuple(rows)
 
 
+def _against_control(found: Findings, arm: int) -> dict[str, Any]:
+    comparison = found.comparison
+    design, standing = comparison.design, comparison.standing
+    fields = gap_fields(comparison.gap(arm, design.control))
+    error = comparison.lift_error(arm, design.control)
+    can_last = design.is_trusted and not (found.fade and found.pair.arm == arm)
+    return fields | {
+        "beats_control": design.is_trusted and bool(standing.beats_control[arm]),
+        "loses_to_control": design.is_trusted and bool(standing.loses_to_control[arm]),
+        "lift_error": error,
+        "lasting_lift": lasting_lift(fields["lift"], error, DEFAULT_SPREAD) if can_last else None,
+    }
+
+
 def gap_fields(gap: Gap) -> dict[str, Any]:
     """The fields that an `Arm` and a `Change` share. What is not known is None."""
-    lift, difference = gap
+    lift, difference = gap.lift, gap.difference
     is_bounded = math.isfinite(difference.low)
     return {
         "lift": lift.value if math.isfinite(lift.value) else None,

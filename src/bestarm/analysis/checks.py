@@ -4,13 +4,19 @@ from dataclasses import replace
 
 import numpy as np
 
+from bestarm.analysis.periods import Periods
 from bestarm.analysis.results import Check
+from bestarm.analysis.scales import scale_of
 from bestarm.core.arrays import Floats, divide
-from bestarm.core.tally import Cells, Tally
-from bestarm.core.wording import percent, plural, pvalue
+from bestarm.core.cells import Cells
+from bestarm.core.clusters import Clusters
+from bestarm.core.moments import Moments
+from bestarm.core.tally import Tally
+from bestarm.core.wording import listing, number, percent, plural, plural_of, pvalue, shorten
 from bestarm.reading.results import Units
 from bestarm.stats.classical.chi_square import goodness_of_fit, independence
 from bestarm.stats.classical.means import welch_anova
+from bestarm.stats.classical.periods import LEVEL, disagreement
 
 SPLIT_LEVEL = 0.001
 MIXED_SHARE = 0.1  # leaving out more visitors than this could itself make a winner
@@ -22,10 +28,18 @@ def shares_text(shares: Floats) -> str:
     return "/".join(f"{100 * share:.1f}".removesuffix(".0") for share in shares.tolist())
 
 
-def split(visitors: Floats, planned: Floats, among: int = 1) -> Check:
+def randomized(tally: Tally) -> Floats:
+    """Count what was randomized, in each period and arm."""
+    return tally.clusters.counts(tally.visitors.shape) if tally.clusters else tally.visitors
+
+
+def split(tally: Tally, planned: Floats, among: int = 1) -> Check:
     """`among` counts the splits that are checked together, and share the level."""
-    p = goodness_of_fit(visitors, planned).pvalue
-    seen = shares_text(visitors / max(visitors.sum(), 1))
+    counts = randomized(tally).sum(axis=0)
+    p = goodness_of_fit(counts, planned).pvalue
+    seen = shares_text(counts / max(counts.sum(), 1))
+    if tally.clusters:
+        seen += f" in {plural(counts.sum(), tally.clusters.noun)}"
     is_even = planned.min() == planned.max()
     plan = "an even one" if is_even else f"the planned {shares_text(planned)}"
     if p >= SPLIT_LEVEL / among:
@@ -35,10 +49,61 @@ def split(visitors: Floats, planned: Floats, among: int = 1) -> Check:
 
 
 def split_over_time(tally: Tally) -> Check:
-    p = independence(tally.visitors).pvalue
+    p = independence(randomized(tally)).pvalue
     if p >= SPLIT_LEVEL:
         return Check(True, f"The split is steady over {len(tally.periods):,} periods.", p)
     return Check(False, f"The split changed between periods ({pvalue(p)}).", p)
+
+
+def looks_random(over_time: Check | None) -> bool:
+    """Say whether the split varies by chance: not more, as a platform's, nor less, as a quota's."""
+    return over_time is None or LEVEL <= (over_time.pvalue or 0) <= 1 - SPLIT_LEVEL
+
+
+def arms_overlap(tally: Tally) -> Check | None:
+    """Fail if at some time all arms so far end, and others begin. Nothing is said otherwise."""
+    if len(tally.periods) == 1:
+        return None
+    is_shown = tally.visitors > 0
+    before = np.logical_or.accumulate(is_shown)[:-1]
+    after = np.logical_or.accumulate(is_shown[::-1])[::-1][1:]
+    is_a_break = before.any(axis=1) & after.any(axis=1) & ~(before & after).any(axis=1)
+    if not is_a_break.any():
+        return None
+    at = int(is_a_break.argmax())
+    earlier, later = (listing(np.array(tally.arms)[own[at]]) for own in (before, after))
+    return Check(
+        False, f"{earlier} ran only before {tally.periods[at + 1]}, and {later} only since."
+    )
+
+
+def cluster_sizes(tally: Tally, clusters: Clusters) -> Check:
+    """The split of clusters cannot show that one arm loses rows within them, but their sizes can."""
+    logs = np.log(clusters.cells.visitors)
+    arms = Cells.of_one_column(np.ones_like(logs), logs, 0 * logs).combine(
+        clusters.arm, (len(tally.arms),)
+    )
+    p, nouns = _alike(arms.moments), plural_of(clusters.noun)
+    if p >= SPLIT_LEVEL:
+        return Check(True, f"The {nouns} are alike in size in all arms.", p)
+    smallest = shorten(tally.arms[int(np.where(arms.visitors, arms.moments.mean, np.inf).argmin())])
+    units = plural_of(tally.noun)
+    return Check(False, f"The {nouns} of {smallest} hold fewer {units} ({pvalue(p)}).", p)
+
+
+def periods_agree(periods: Periods, control: int, noise: float) -> Check | None:
+    """`noise` is the factor that the verdict allows for. None if there is too little to compare."""
+    found = disagreement(periods.lifts_over(control))
+    compared = (found.dof > 0) & (np.arange(found.dof.size) != control)
+    if not compared.any() and noise == 1:
+        return None
+    p = min(float(found.pvalue[compared].min(initial=1)) * max(int(compared.sum()), 1), 1.0)
+    if noise > 1:
+        varies = f"The lift varies between periods {number(noise, 2)} times as much as chance"
+        return Check(False, f"{varies}, which the ranges allow for.", p)
+    if p >= LEVEL:
+        return Check(True, "The periods agree on the lift.", p)
+    return Check(False, f"The lift varies between periods ({pvalue(p)}).", p)
 
 
 def of_units(units: Units, noun: str) -> dict[str, Check]:
@@ -68,13 +133,19 @@ def covariates_alike(tally: Tally, covariates: tuple[int, ...], moved: bool) -> 
 
 
 def _balance(past: Tally, moved: bool) -> float:
+    if past.clusters:
+        return _alike(scale_of(past, moved).arms)
     if moved:  # compare within periods, whose visitors may differ
         period_means = divide(past.total.sum(axis=1), past.visitors.sum(axis=1))[:, None]
         centred = past.total - past.visitors * period_means
         past = replace(past, cells=Cells.of_one_column(past.visitors, centred, past.squares))
-    n, squares = past.arm_visitors, past.pooled.squares[0]
-    # With no effect the arms share one variance, which a small arm would often understate.
+    return _alike(past.pooled.moments.at(0))
+
+
+def _alike(arms: Moments) -> float:
+    """With no effect the arms share one variance, which a small arm would often understate."""
+    n, _, squares = arms
     common = divide(squares.sum(), n.sum() - n.size) * (n - 1)
-    if not common.any():
-        return float(np.ptp(past.mean[n > 0]) == 0)
-    return welch_anova(n, past.mean, common).pvalue
+    if not (common > 1e-24 * arms.total * arms.mean).any():
+        return float(n.max() < 2 or np.allclose(arms.mean[n > 0], arms.mean[n.argmax()], atol=0))
+    return welch_anova(n, arms.mean, common).pvalue

@@ -6,68 +6,157 @@ from functools import cached_property
 import numpy as np
 
 from bestarm.analysis import rules
+from bestarm.analysis.beliefs import scale_in_noise
 from bestarm.analysis.design import Design
+from bestarm.analysis.judges.bets import Bets
+from bestarm.analysis.judges.judge import NO_GAP, Gap, Judge
+from bestarm.analysis.judges.means import Means
+from bestarm.analysis.judges.rates import PooledRates, RatesWithinPeriods
+from bestarm.analysis.periods import Periods
 from bestarm.analysis.results import Rule
-from bestarm.analysis.scales import Gap, scale_of
+from bestarm.analysis.scales import Scale, scale_of
 from bestarm.analysis.settings import Settings
-from bestarm.core.arrays import Floats
+from bestarm.core.arrays import Floats, divide
 from bestarm.core.tally import Tally
-from bestarm.stats.classical.intervals import UNKNOWN, Estimate
-from bestarm.stats.sequential import intervals as any_look
+from bestarm.stats.classical.yardsticks import PLAIN, AnyLook, OneLook, Yardstick
+from bestarm.stats.rare_values import awaited_by_pair
 from bestarm.stats.sequential.evidence import Evidence
+
+# Looking after every visitor, equal arms reach a p-value this far under α about 3% of α times.
+_BEYOND_ANY_LOOK = 1e-4
 
 
 class Comparison:
-    """Compares the arms of a tally of one column. Each figure is worked out when first read."""
+    """Compares the arms of a tally of one column. Each figure is worked out when first read.
+
+    `awaits` says whether a gap must survive a large value that has not come yet.
+    """
 
     def __init__(
-        self, tally: Tally, design: Design, settings: Settings, evidence: Evidence | None = None
+        self,
+        tally: Tally,
+        design: Design,
+        settings: Settings,
+        evidence: Evidence | None = None,
+        *,
+        awaits: bool = True,
     ) -> None:
         self.tally = tally
         self.design = design
         self.settings = settings
-        self.scale = scale_of(tally)
+        self.scale = scale_of(tally, design.split_moved)
+        self.periods = Periods(tally, settings.closed_periods)
+        self.magnitudes = tally.magnitudes if awaits and not tally.in_percent else None
         self._kept_evidence = evidence
-        needs_periods = design.split_moved and not self.scale.has_test_by_period
-        self.rule: Rule = "sequential" if design.is_watched or needs_periods else "fixed"
-        self._is_by_period = design.split_moved or self.rule == "sequential"
+        self._gaps: dict[tuple[int, int, float], Gap] = {}
+        # Only the bets can compare independent values within periods.
+        needs_bets = design.split_moved and not (tally.is_rate or tally.clusters)
+        self.rule: Rule = "sequential" if design.is_watched or needs_bets else "fixed"
+        self.by_bets = self.rule == "sequential" and not tally.clusters
+
+    @property
+    def has_rare_values(self) -> bool:
+        if self.magnitudes is None:
+            return False
+        return bool(awaited_by_pair(self.magnitudes.summed(), self.tally.arm_visitors).any())
+
+    @cached_property
+    def noise(self) -> OneLook:
+        """How many times the variance of chance each pair's periods have, where that counts."""
+        return self.periods.noise() if self.design.counts_noise else PLAIN
+
+    @cached_property
+    def most_noise(self) -> float:
+        return 1.0 if self.noise is PLAIN else float(self.noise.factor.max())
+
+    @cached_property
+    def shown_scale(self) -> Scale:
+        """The scale of each arm's own range and posterior."""
+        if self.noise is PLAIN:
+            return self.scale
+        return scale_in_noise(self.tally, self.design.split_moved, self.most_noise)
 
     @cached_property
     def evidence(self) -> Evidence:
         if self._kept_evidence:
             return self._kept_evidence
         settings = self.settings
-        evidence = rules.new_evidence(self.tally, settings)
-        return evidence.through(self.tally.moments, settings.held_periods, settings.closed_periods)
+        evidence = rules.new_evidence(self.tally, settings, self.noise.factor)
+        return evidence.through(
+            self.tally.moments, self.magnitudes, settings.held_periods, settings.closed_periods
+        )
+
+    @cached_property
+    def judge(self) -> Judge:
+        tally = self.tally
+        if self.by_bets:
+            return Bets(tally, self.evidence, self.settings, self.noise, self.magnitudes)
+        if tally.is_rate and not tally.clusters:
+            kind = RatesWithinPeriods if self.design.split_moved else PooledRates
+            return kind(tally, self.noise)
+        return self._means(AnyLook() if self.rule == "sequential" else self.noise)
+
+    def _means(self, yardstick: Yardstick) -> Means:
+        return Means(self.tally, self.scale.arms, yardstick, self.magnitudes)
+
+    def _better(self, judge: Judge) -> Floats:
+        return judge.above.T if self.settings.lower_is_better else judge.above
 
     @cached_property
     def pvalues(self) -> Floats:
         """One-sided, at [i, j], that arm i is better than arm j."""
-        if self.rule == "sequential":
-            return np.exp(-self.evidence.log_peak)
-        above = self.scale.pvalues(by_period=self.design.split_moved)
-        return above.T if self.settings.lower_is_better else above
+        return self._better(self.judge)
+
+    def pvalue(self, i: int, j: int) -> float:
+        """Two-sided."""
+        return min(2 * float(min(self.pvalues[i, j], self.pvalues[j, i])), 1.0)
 
     @cached_property
     def standing(self) -> rules.Standing:
-        if self.rule == "sequential":
-            return self.sequential_standing
+        if self.by_bets:
+            return rules.sequential(self.evidence, self.design.control, self.design.retired)
         return rules.fixed(self.pvalues, self.settings.alpha, self.design.control)
 
-    @property
-    def sequential_standing(self) -> rules.Standing:
-        return rules.sequential(self.evidence, self.design.control, self.design.retired)
+    def holds_at_any_look(self, winner: int) -> bool:
+        """Say whether the win would stand, had the test been stopped because it looked good."""
+        alpha, control = self.settings.alpha, self.design.control
+        if self.rule == "sequential":
+            return True
+        if np.delete(self.pvalues[winner], winner).max() < _BEYOND_ANY_LOOK * alpha:
+            return True
+        if self.tally.clusters:
+            watched = rules.fixed(self._better(self._means(AnyLook())), alpha, control)
+        else:
+            watched = rules.sequential(self.evidence, control, self.design.retired)
+        return watched.winner == winner
 
-    @cached_property
-    def against_control(self) -> dict[int, Gap]:
-        control = self.design.control
-        variants = (arm for arm in range(len(self.tally.arms)) if arm != control)
-        return {arm: self._gap(arm, control, self.settings.alpha) for arm in variants}
+    def gap(self, arm: int, base: int, alpha: float | None = None) -> Gap:
+        key = arm, base, self.settings.alpha if alpha is None else alpha
+        if key not in self._gaps:
+            are_seen = self.tally.arm_visitors[arm] and self.tally.arm_visitors[base]
+            self._gaps[key] = self.judge.gap(*key) if are_seen else NO_GAP
+        return self._gaps[key]
 
-    def gap(self, arm: int, other: int) -> Gap:
-        if other == self.design.control:
-            return self.against_control[arm]
-        return self._gap(arm, other, self.settings.alpha)
+    def worst(self, arm: int, base: int, alpha: float) -> float:
+        """The most that the arm could be worse than the base, as a share of it, at a one-sided α."""
+        gap = self.gap(arm, base, 2 * alpha)
+        return gap.worst(self.settings.sign, float(self.tally.mean[base]))
+
+    def lift_error(self, arm: int, base: int) -> float | None:
+        """The standard error of the log of a ratio of two means, if both are positive."""
+        (own, theirs), (own_variance, their_variance) = self._means_and_variances(arm, base)
+        if not (own > 0 and theirs > 0):
+            return None
+        variance = own_variance / own / own + their_variance / theirs / theirs
+        variance *= self.noise.at(arm, base).factor
+        if self.design.split_moved and not self.tally.clusters:
+            pair = self.tally.visitors[:, [arm, base]]
+            variance *= float(divide(_harmonic(pair.sum(axis=0)), _harmonic(pair).sum()))
+        return math.sqrt(variance) or None
+
+    def _means_and_variances(self, *arms: int) -> tuple[list[float], list[float]]:
+        means, variances = self.tally.mean, self.scale.variances
+        return [float(means[arm]) for arm in arms], [float(variances[arm]) for arm in arms]
 
     def good_enough(self, order: list[int]) -> int | None:
         """Find an arm that no other beats by more than the margin. `order` has the best first."""
@@ -75,32 +164,16 @@ class Comparison:
         if margin is None:
             return None
         first, *rest = [arm for arm in order if self.standing.left[arm]]
-        if self._is_by_period:
+        if self.by_bets:
             return next((arm for arm in (first, *rest) if self.evidence.good_enough[arm]), None)
         two_sided = 2 * self.settings.alpha / len(order)
         for arm in rest:
             higher, lower = (first, arm) if self.settings.lower_is_better else (arm, first)
-            if not self._gap(higher, lower, two_sided).lift.high < margin:
+            if not self.gap(higher, lower, two_sided).lift.high < margin:
                 return None
         return first
 
-    def _gap(self, i: int, j: int, alpha: float) -> Gap:
-        if not (self.scale.visitors[i] and self.scale.visitors[j]):
-            return Gap(UNKNOWN, UNKNOWN)
-        return (
-            self._gap_by_period(i, j, alpha) if self._is_by_period else self.scale.gap(i, j, alpha)
-        )
 
-    def _gap_by_period(self, i: int, j: int, alpha: float) -> Gap:
-        """These intervals compare arms within each period, and hold at every look."""
-        periods, mean = self.tally.moments, self.tally.mean
-        pair = periods.at((..., i)), periods.at((..., j))
-        if self.evidence.by_values:
-            difference, base = any_look.mean_difference(*pair, alpha, self.evidence.lift)
-            if base <= 0:
-                return Gap(UNKNOWN, difference)
-            value, low, high = (part / base for part in difference)
-            return Gap(Estimate(value, max(low, self.scale.least_lift), high), difference)
-        lift = any_look.rate_lift(*pair, alpha, self.evidence.lift) if mean[j] else UNKNOWN
-        amount = lift.value * mean[j] if math.isfinite(lift.value) else mean[i] - mean[j]
-        return Gap(lift, UNKNOWN._replace(value=float(amount)))
+def _harmonic(pair: Floats) -> Floats:
+    """What two arms of these sizes are worth to their comparison."""
+    return divide(pair.prod(axis=-1), pair.sum(axis=-1))

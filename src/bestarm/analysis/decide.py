@@ -2,16 +2,19 @@
 
 from bestarm.analysis.arms import arm_rows
 from bestarm.analysis.beliefs import rank_arms
+from bestarm.analysis.checks import periods_agree
 from bestarm.analysis.comparison import Comparison
 from bestarm.analysis.design import assess
+from bestarm.analysis.findings import find
 from bestarm.analysis.outliers import outlier_checks
-from bestarm.analysis.results import Analysis
+from bestarm.analysis.results import Analysis, Check
 from bestarm.analysis.scales import ClassicalTests
 from bestarm.analysis.secondary import other_metrics
 from bestarm.analysis.segments import compare_segments
+from bestarm.analysis.sentences.verdict import Context, verdict_text
 from bestarm.analysis.settings import Settings
 from bestarm.analysis.values import primary_values
-from bestarm.analysis.verdict import next_split_of, reach_verdict
+from bestarm.analysis.verdict import next_split_of, verdict_of
 from bestarm.core.spec import Spec
 from bestarm.reading import Reading
 from bestarm.stats.sequential.evidence import Evidence
@@ -25,16 +28,19 @@ def decide(
     design = assess(reading, settings)
     values = primary_values(reading, design)
     comparison = Comparison(values.tally, design, settings, evidence)
-    ranking = rank_arms(comparison.scale, settings.lower_is_better, design.split_moved)
+    ranking = rank_arms(comparison.shown_scale, settings.lower_is_better, design.split_moved)
     metrics = other_metrics(further, reading.tally, design, settings)
     segments, segment_checks = compare_segments(reading, comparison)
     next_split = next_split_of(comparison)
-    verdict = reach_verdict(comparison, ranking, reading, metrics, segments, next_split)
+    found = find(comparison, ranking, metrics)
+    checks = design.checks | _period_checks(comparison)
+    checks |= outlier_checks(reading, comparison, metrics) | segment_checks
+    text = verdict_text(found, Context(reading, checks, segments, next_split))
     return Analysis(
-        verdict=verdict,
-        arms=arm_rows(comparison, ranking, primary.totals(reading.tally)),
+        verdict=verdict_of(found, text),
+        arms=arm_rows(found, ranking, primary.totals(reading.tally)),
         tests=ClassicalTests(comparison.scale),
-        checks=design.checks | outlier_checks(reading, comparison, metrics) | segment_checks,
+        checks=checks,
         periods=len(reading.tally.periods),
         notes=(*(note.text for note in reading.notes), *design.notes),
         metric=primary.name,
@@ -44,9 +50,23 @@ def decide(
         metrics=metrics,
         segments=segments,
         variance_saved=values.variance_saved,
+        cluster=values.tally.clusters.noun if values.tally.clusters else None,
+        noise=comparison.most_noise,
+        history=None,
+        has_own_periods=design.has_own_periods,
+        noise_of_pairs=comparison.noise.factor,
         prob_beats=ranking.prob_beats,
         assumed=reading.assumed,
         tally=values.tally,
         settings=settings,
         spec=spec or Spec(),
     )
+
+
+def _period_checks(comparison: Comparison) -> dict[str, Check]:
+    """Between periods of different clusters, lifts differ as the clusters do."""
+    design = comparison.design
+    if not design.has_own_periods or comparison.tally.clusters:
+        return {}
+    check = periods_agree(comparison.periods, design.control, comparison.most_noise)
+    return {"periods_agree": check} if check else {}

@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from bestarm.analysis.comparison import Comparison
 from bestarm.analysis.results import Check, OtherMetric
+from bestarm.core.arrays import Flags
+from bestarm.core.cells import Cells
 from bestarm.core.options import option
-from bestarm.core.tally import Cells, Tally
+from bestarm.core.tally import Tally
 from bestarm.core.wording import number, shorten
 from bestarm.reading import Reading
 
@@ -82,12 +84,23 @@ def _decides(extreme: Extreme, tally: Tally, primary: Comparison) -> bool:
 
 
 def _without(extreme: Extreme, tally: Tally) -> Tally:
-    arm, value = extreme.arm, extreme.value
-    lowest, highest = tally.cells.lowest[:, arm, 0], tally.cells.highest[:, arm, 0]
-    cell = int(((lowest == value) | (highest == value)).argmax()), arm
-    visitors, total, squares = (part.copy() for part in tally.moments)
+    is_own = np.arange(len(tally.arms)) == extreme.arm
+    clusters = tally.clusters
+    if clusters:
+        cells = _taken_from(clusters.cells, extreme.value, clusters.arm == extreme.arm)
+        clusters = replace(clusters, cells=cells, sizes=cells.visitors)
+    return replace(tally, cells=_taken_from(tally.cells, extreme.value, is_own), clusters=clusters)
+
+
+def _taken_from(cells: Cells, value: float, among: Flags) -> Cells:
+    """Take one unit from the first of these cells that has the value as its lowest or highest."""
+    has_it = among & ((cells.lowest[..., 0] == value) | (cells.highest[..., 0] == value))
+    cell: Any = np.unravel_index(has_it.argmax(), has_it.shape)
+    visitors, total, squares = (part.copy() for part in cells.moments)
     gap = value - total[cell] / visitors[cell]
     squares[cell] = max(squares[cell] - gap**2 * visitors[cell] / max(visitors[cell] - 1, 1), 0)
     visitors[cell] -= 1
     total[cell] -= value
-    return replace(tally, cells=Cells.of_one_column(visitors, total, squares))
+    magnitudes = cells.magnitudes.copy()
+    magnitudes[cell] = np.maximum(magnitudes[cell] - [abs(value), value**2, 1], 0)
+    return Cells.of_one_column(visitors, total, squares)._replace(magnitudes=magnitudes)

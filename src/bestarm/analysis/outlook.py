@@ -15,15 +15,20 @@ def still_needed(comparison: Comparison) -> StillNeeded | None:
     """The lift worth having is the margin, or else the largest round one that could be missed."""
     tally, settings = comparison.tally, comparison.settings
     mean, visitors = float(tally.grand_mean[0]), tally.arm_visitors
+    if tally.clusters or comparison.most_noise > 1:
+        return None  # more units would not settle it; more clusters or periods would
     if mean <= 0 or tally.grand_variance[0] <= 0 or not visitors.all():
         return None
     level = settings.alpha / 2 / (_PRICE_OF_LOOKING if comparison.rule == "sequential" else 1)
+    if settings.not_worse_than:  # that question is one-sided
+        level *= 2
     errors, so_far = errors_needed(len(tally.arms), level), float(visitors.sum())
     # A bandit's split will change, so only a fixed one counts for its unevenness.
     arms_worth = so_far * float((1 / visitors).mean())
     if comparison.design.is_adaptive:
         arms_worth = len(visitors)
-    for lift in (settings.margin,) if settings.margin else _LIFTS:
+    asked = settings.margin or settings.not_worse_than
+    for lift in (asked,) if asked else _LIFTS:
         variance = comparison.scale.variance_between(mean, mean * (1 + settings.sign * lift))
         if variance is None:
             continue

@@ -34,12 +34,21 @@ class Verdict(Result):
         winner: The winning arm, if the status is "winner".
         shortlist: The arms still in the running.
         leader: The arm that is ahead, or that is good enough if the status is "equivalent".
-        recommended: The arm to ship: the winner, or one that is good enough, unless a guardrail blocks it.
+        recommended: The arm to ship: the winner, or one that is good enough, unless a guardrail
+            blocks it or its gain is gone in the later periods.
         guardrails_harmed: The guardrails that an arm still in the running harms.
-        guardrails_unclear: Those that could not be read, or that moved in a direction not known to be good.
+        guardrails_unclear: Those that could not be read, that moved in a direction not known to be
+            good, or that are not shown to be within their tolerance.
         rule: "fixed" holds for one look at a finished test, "sequential" for any number.
-        safe_to_stop: Whether the sequential rule names the winner too.
-        lasting_lift: The winner's lift, less the luck that helped it to lead.
+        safe_to_stop: Whether the win holds however often the test was looked at.
+        compared: The two arms that the text compares: the second is the base, and is the control
+            if either is.
+        lift: The first of those against the second.
+        lift_interval: The range that the text gives for it, from the test that decided.
+        pvalue: That test's, two-sided, for that pair.
+        lasting_lift: For a winner, `lift` less the luck that helped it to lead. None if it fades.
+        later_lift: If `lift` fades or reverses, what it is in the later periods.
+        not_worse: With `not_worse_than`, the variants that are shown to be within that.
         still_needed: If undecided, what would settle a lift worth having.
         text: The verdict in plain sentences.
     """
@@ -53,14 +62,26 @@ class Verdict(Result):
     guardrails_unclear: tuple[str, ...]
     rule: Rule
     safe_to_stop: bool
+    compared: tuple[str, str]
+    lift: float | None
+    lift_interval: Interval | None
+    pvalue: float
     lasting_lift: float | None
+    later_lift: float | None
+    not_worse: tuple[str, ...]
+    lift_error: float | None = field(repr=False, metadata=UNLISTED)
     still_needed: StillNeeded | None
     text: str
 
 
 @dataclass(frozen=True)
 class Arm(Result):
-    """One arm. Its lift and difference are against the control, for which they are None."""
+    """One arm. Its lift and difference are against the control, for which they are None.
+
+    Attributes:
+        lift_error: The standard error of log(1 + lift).
+        lasting_lift: The lift, shrunk by how large real lifts usually are.
+    """
 
     name: str
     visitors: int
@@ -74,6 +95,9 @@ class Arm(Result):
     difference: float | None = None
     difference_interval: Interval | None = None
     beats_control: bool | None = None
+    loses_to_control: bool | None = None
+    lift_error: float | None = None
+    lasting_lift: float | None = None
 
 
 @dataclass(frozen=True)
@@ -88,6 +112,8 @@ class Change(Result):
     """An arm against the control, in a further metric or a segment.
 
     `adjusted_pvalue` is corrected for the number of such comparisons; the intervals are not.
+    For a guardrail, `worst` is the most harm that the data allow, as a share of the control's mean:
+    by the one-sided range if it has a tolerance, and else by the one that is shown.
     """
 
     name: str
@@ -100,6 +126,7 @@ class Change(Result):
     pvalue: float | None = None
     adjusted_pvalue: float | None = None
     significant: bool = False
+    worst: float | None = None
 
 
 @dataclass(frozen=True)
@@ -108,6 +135,7 @@ class OtherMetric(Result):
 
     Attributes:
         lower_is_better: None if it is not known which way is better.
+        tolerance: The harm that is acceptable, as a share of the control's mean.
         error: Why it could not be used, if it could not.
         is_constant: Whether that is only because every unit has the same value.
     """
@@ -115,6 +143,7 @@ class OtherMetric(Result):
     name: str
     guardrail: bool
     lower_is_better: bool | None
+    tolerance: float | None = None
     is_rate: bool = False
     arms: tuple[Change, ...] = ()
     variance_saved: float | None = None
@@ -123,7 +152,14 @@ class OtherMetric(Result):
 
     def harmed_by(self, change: Change) -> bool:
         has_risen = (change.difference or 0) > 0
-        return self.guardrail and change.significant and has_risen == self.lower_is_better
+        is_worse = change.significant and has_risen == self.lower_is_better
+        return self.guardrail and is_worse and not self.tolerates(change)
+
+    def tolerates(self, change: Change) -> bool:
+        """Say whether an arm is shown to be within the tolerance."""
+        if self.tolerance is None or change.worst is None:
+            return False
+        return change.worst < self.tolerance
 
     def unclear_for(self, change: Change) -> bool:
         """Say whether a guardrail moved, and it is not known whether for the worse."""
@@ -149,6 +185,24 @@ class Segments(Result):
     each: tuple[Segment, ...]
 
 
+@dataclass(frozen=True)
+class Portfolio(Result):
+    """What many tests show together. Each variant of a trusted test counts once.
+
+    Attributes:
+        wins: The variants that beat their control.
+        losses: Those that their control beats.
+        lucky_wins: About how many of the wins are of variants with no real effect.
+        spread: The standard deviation of the real log-lifts; None if there are too few to tell.
+    """
+
+    variants: int
+    wins: int
+    losses: int
+    lucky_wins: float
+    spread: float | None
+
+
 @dataclass(frozen=True, eq=False)
 class Analysis(Result):
     """A verdict, with the figures and checks behind it.
@@ -159,6 +213,9 @@ class Analysis(Result):
         next_split: With a goal, each arm's share of the traffic to come.
         metrics: The further metrics and guardrails.
         variance_saved: With a covariate, the share of the variance, and so of the traffic, that it saved.
+        cluster: What was randomized, if not the unit: "account", "time slot".
+        noise: How many times the variance of chance the periods have, as far as ranges allow for it.
+        history: What the past tests show, if any were given.
         notes: How the data was read, and which rows were left out.
         assumed: What was guessed, beside which column is which.
         spec: All that was given and guessed. With it, the same analysis guesses nothing.
@@ -177,6 +234,11 @@ class Analysis(Result):
     metrics: tuple[OtherMetric, ...]
     segments: Segments | None
     variance_saved: float | None
+    cluster: str | None
+    noise: float
+    history: Portfolio | None
+    has_own_periods: bool = field(repr=False, metadata=UNLISTED)
+    noise_of_pairs: Floats | float = field(repr=False, metadata=UNLISTED)
     prob_beats: Floats = field(repr=False)
     assumed: tuple[Assumption, ...]
     tally: Tally = field(repr=False, metadata=UNLISTED)
@@ -195,6 +257,7 @@ class Analyses(Result, Mapping[str, Analysis | Unusable]):
     """Each test's `Analysis` by its key, or `Unusable` with the reason.
 
     `spec`, `notes` and `assumed` are those of an `Analysis`, as far as they hold for every test.
+    `portfolio` is what the tests show together.
     """
 
     def __init__(
@@ -203,7 +266,9 @@ class Analyses(Result, Mapping[str, Analysis | Unusable]):
         spec: Spec,
         notes: tuple[str, ...],
         assumed: tuple[Assumption, ...],
+        portfolio: Portfolio,
     ) -> None:
+        self.portfolio = portfolio
         self._tests = dict(tests)
         self.spec = spec
         self.notes = notes

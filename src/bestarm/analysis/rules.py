@@ -16,6 +16,7 @@ class Standing(NamedTuple):
 
     left: Flags
     beats_control: Flags
+    loses_to_control: Flags
 
     @property
     def winner(self) -> int | None:
@@ -36,21 +37,32 @@ def fixed_left(pvalues: Floats, alpha: float) -> Flags:
 
 def fixed(pvalues: Floats, alpha: float, control: int) -> Standing:
     """`pvalues` has, at [i, j], the one-sided p-value that arm i is better than arm j."""
-    variants = np.arange(len(pvalues)) != control
-    beats_control = np.zeros_like(variants)
-    beats_control[variants] = pairwise.holm(pvalues[variants, control]) < alpha / 2
-    return Standing(fixed_left(pvalues, alpha), beats_control)
+    return Standing(
+        left=fixed_left(pvalues, alpha),
+        beats_control=_shown_by_holm(pvalues[:, control], alpha / 2, control),
+        loses_to_control=_shown_by_holm(pvalues[control], alpha / 2, control),
+    )
 
 
-def new_evidence(tally: Tally, settings: Settings) -> Evidence:
+def _shown_by_holm(pvalues: Floats, level: float, control: int) -> Flags:
+    shown = np.zeros(len(pvalues), dtype=bool)
+    if pvalues.min() < level:
+        variants = np.arange(len(pvalues)) != control
+        shown[variants] = pairwise.holm(pvalues[variants]) < level
+    return shown
+
+
+def new_evidence(tally: Tally, settings: Settings, noise: Floats | float = 1.0) -> Evidence:
     return Evidence(
         len(tally.arms),
         is_rate=tally.is_rate,
         alpha=settings.alpha,
         margin=settings.margin,
         lower_is_better=settings.lower_is_better,
+        noise=noise,
     )
 
 
 def sequential(evidence: Evidence, control: int, retired: Flags) -> Standing:
-    return Standing(evidence.left(retired), evidence.beats(control))
+    beats = evidence.beats
+    return Standing(evidence.left(retired), beats[:, control], beats[control])

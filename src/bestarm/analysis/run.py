@@ -2,9 +2,11 @@
 
 import os
 from dataclasses import replace
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from bestarm.analysis.doubts import Results, ask_if_a_doubt_matters, decide_each
+from bestarm.analysis.history import history_of
+from bestarm.analysis.portfolio import portfolio_of, shrunk
 from bestarm.analysis.results import Analyses, Analysis, Unusable
 from bestarm.analysis.values import derive
 from bestarm.core.errors import InputError, Question
@@ -14,7 +16,7 @@ from bestarm.core.saving import check_suffix
 from bestarm.core.spec import ASK, NONE, Spec, spec_of
 from bestarm.core.tally import Tally
 from bestarm.core.wording import listing
-from bestarm.reading import Reading, Readings, Source, open_source, read, read_one
+from bestarm.reading import Purpose, Reading, Readings, Source, open_source, read, read_one
 
 Path: TypeAlias = str | os.PathLike[str]
 
@@ -45,11 +47,14 @@ def analyze(
     given = spec_of(spec, keywords)
     if given.by not in (None, NONE):
         raise InputError(f"analyze gives one verdict. For one per {given.by}, call analyze_each.")
-    results, _ = _run(data, given, save_spec)
+    results, readings = _run(data, given, save_spec)
     (result,) = results.values()
     if isinstance(result, InputError):
         raise result
-    return result
+    if given.history is None:
+        return result
+    history = history_of(given.history, readings.spec)
+    return shrunk(result, history.spread, history)
 
 
 def analyze_each(
@@ -63,13 +68,19 @@ def analyze_each(
     """Analyze each test that the columns `by` name. The other arguments are those of `analyze`.
 
     A test that cannot be analyzed is an `Unusable` under its key, and does not stop the rest.
+    Each lift that is likely to last is shrunk by what the tests show together.
     """
     given = spec_of(spec, {**keywords, "by": by})
     if given.by is None:
         raise InputError(f"Name the column of the tests, as in {option('by', 'test')}.")
     results, readings = _run(data, given, save_spec)
+    portfolio = portfolio_of(own for own in results.values() if isinstance(own, Analysis))
+    history = None if given.history is None else history_of(given.history, readings.spec)
+    spread = (history or portfolio).spread
     tests = {
-        key: Unusable(str(result)) if isinstance(result, InputError) else result
+        key: Unusable(str(result))
+        if isinstance(result, InputError)
+        else shrunk(result, spread, history)
         for key, result in results.items()
     }
     first = next((own for own in readings.tests.values() if isinstance(own, Reading)), None)
@@ -78,21 +89,33 @@ def analyze_each(
     if first and given.control is None:
         text = "Each test's control is the arm that is named like one, else its first."
         assumed += (Assumption("control", None, text, "control", has_evidence=False),)
-    return Analyses(tests, readings.spec, tuple(notes), assumed)
+    return Analyses(tests, readings.spec, tuple(notes), assumed, portfolio)
 
 
-def tally_of(data: Any) -> Tally:
-    """Return the outcome of an analysis, or of data, for a caller that takes no keywords about it."""
+class Outcome(NamedTuple):
+    """A test's deciding metric, as a tally of one column."""
+
+    tally: Tally
+    lower_is_better: bool
+    notes: tuple[str, ...] = ()
+
+
+def read_outcome(data: Any, spec: Spec) -> Outcome:
+    reading = read_one(data, spec, Purpose(needs_direction=True))
+    metric = reading.metrics[0]
+    tally = derive(metric, reading.tally).tally
+    return Outcome(tally, bool(metric.lower_is_better), reading.reading_notes)
+
+
+def outcome_of(data: Any, lower_is_better: bool | None) -> Outcome:
+    """Read an analysis, or data, for a caller that may know its direction and nothing else."""
     if isinstance(data, Analysis):
-        return data.tally
+        is_lower = data.settings.lower_is_better if lower_is_better is None else lower_is_better
+        return Outcome(data.tally, bool(is_lower))
     try:
-        return outcome_of(read_one(data, Spec()))
+        return read_outcome(data, Spec(lower_is_better=lower_is_better))
     except Question as question:
         raise InputError(f"{question} Pass that to analyze, and give its result here.") from None
-
-
-def outcome_of(reading: Reading) -> Tally:
-    return derive(reading.metrics[0], reading.tally).tally
 
 
 def _run(data: Any, given: Spec, save_spec: Path | None) -> tuple[Results, Readings]:

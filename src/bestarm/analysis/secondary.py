@@ -8,6 +8,7 @@ import numpy as np
 from bestarm.analysis.arms import gap_fields
 from bestarm.analysis.comparison import Comparison
 from bestarm.analysis.design import Design
+from bestarm.analysis.judges.judge import Gap
 from bestarm.analysis.results import Change, OtherMetric
 from bestarm.analysis.settings import Settings
 from bestarm.analysis.values import values_of
@@ -28,7 +29,7 @@ def other_metrics(
 
 
 def _uncorrected(metric: Metric, tally: Tally, design: Design, settings: Settings) -> OtherMetric:
-    result = OtherMetric(metric.name, metric.guardrail, metric.lower_is_better)
+    result = OtherMetric(metric.name, metric.guardrail, metric.lower_is_better, metric.tolerance)
     try:
         values = values_of(metric, tally, design)
     except InputError as error:
@@ -38,10 +39,14 @@ def _uncorrected(metric: Metric, tally: Tally, design: Design, settings: Setting
             f"{metric.name} is the same for every {tally.noun}, so there is nothing to compare."
         )
         return replace(result, error=reason, is_constant=True)
+    if metric.guardrail:
+        arms = _guardrail_changes(metric, values.tally, design, settings)
+    else:
+        arms = changes_of(values.tally, design, settings)
     return replace(
         result,
         is_rate=values.tally.in_percent,
-        arms=changes_of(values.tally, design, settings),
+        arms=arms,
         variance_saved=values.variance_saved,
     )
 
@@ -49,16 +54,53 @@ def _uncorrected(metric: Metric, tally: Tally, design: Design, settings: Setting
 def changes_of(tally: Tally, design: Design, settings: Settings) -> tuple[Change, ...]:
     """Compare each arm with the control. The p-values are two-sided, and not yet corrected."""
     comparison = Comparison(tally, design, replace(settings, margin=None))
-    pvalues, control = comparison.pvalues, design.control
     changes = []
-    for arm, name in enumerate(tally.arms):
-        change = Change(name, int(tally.arm_visitors[arm]), float(tally.mean[arm]))
-        if arm != control:
-            one_sided = float(min(pvalues[arm, control], pvalues[control, arm]))
-            gap = comparison.against_control[arm]
-            change = replace(change, pvalue=min(2 * one_sided, 1.0), **gap_fields(gap))
+    for arm, change in enumerate(_own_figures(tally)):
+        if arm != design.control:
+            pvalue, gap = (
+                comparison.pvalue(arm, design.control),
+                comparison.gap(arm, design.control),
+            )
+            change = replace(change, pvalue=pvalue, **gap_fields(gap))
         changes.append(change)
     return tuple(changes)
+
+
+def _own_figures(tally: Tally) -> list[Change]:
+    arms = zip(tally.arms, tally.arm_visitors.tolist(), tally.mean.tolist(), strict=True)
+    return [Change(name, int(visitors), mean) for name, visitors, mean in arms]
+
+
+def _guardrail_changes(
+    metric: Metric, tally: Tally, design: Design, settings: Settings
+) -> tuple[Change, ...]:
+    """A large value that has not come yet counts against safety, and never hides a harm."""
+    settings = replace(settings, margin=None, lower_is_better=bool(metric.lower_is_better))
+    for_harm = for_safety = Comparison(tally, design, settings, awaits=False)
+    if metric.lower_is_better is not None and not tally.in_percent:
+        for_safety = Comparison(tally, design, settings)
+    control, changes = design.control, _own_figures(tally)
+    for arm in range(len(changes)):
+        if arm == control:
+            continue
+        harm, safety = for_harm.gap(arm, control), for_safety.gap(arm, control)
+        gap = _between(harm, safety) if metric.lower_is_better else _between(safety, harm)
+        one_sided = float(min(for_harm.pvalues[control, arm], for_safety.pvalues[arm, control]))
+        worst = None
+        if metric.lower_is_better is not None:
+            alpha = settings.alpha / 2 if metric.tolerance is None else settings.alpha
+            worst = for_safety.worst(arm, control, alpha)
+        changes[arm] = replace(
+            changes[arm], pvalue=min(2 * one_sided, 1.0), worst=worst, **gap_fields(gap)
+        )
+    return tuple(changes)
+
+
+def _between(lowest: Gap, highest: Gap) -> Gap:
+    return Gap(
+        lowest.lift._replace(high=highest.lift.high),
+        lowest.difference._replace(high=highest.difference.high),
+    )
 
 
 def corrected(families: Sequence[Sequence[Change]], alpha: float) -> list[tuple[Change, ...]]:

@@ -8,8 +8,10 @@ from bestarm.analysis import checks
 from bestarm.analysis.comparison import Comparison
 from bestarm.analysis.design import Design
 from bestarm.analysis.results import Change, Check, Segment, Segments
+from bestarm.analysis.scales import scale_of
 from bestarm.analysis.secondary import changes_of, corrected
 from bestarm.analysis.values import derive
+from bestarm.core.arrays import Floats
 from bestarm.core.errors import InputError
 from bestarm.core.metrics import Metric
 from bestarm.core.tally import Tally
@@ -17,6 +19,7 @@ from bestarm.core.wording import listing, pvalue, shorten
 from bestarm.reading import Reading
 from bestarm.stats.classical.chi_square import Pearson
 from bestarm.stats.classical.interaction import lifts_differ
+from bestarm.stats.classical.yardsticks import PLAIN
 
 
 def compare_segments(
@@ -30,7 +33,7 @@ def compare_segments(
         name: _derived(reading.metrics[0], own, whole.design) for name, own in tallies.items()
     }
     usable = {name: own for name, own in derived.items() if own is not None}
-    test = _interaction(list(usable.values()), whole.tally)
+    test = _interaction(list(usable.values()), whole)
     differ = test.pvalue < whole.settings.alpha
     changes = _changes(usable, whole, differ)
     splits = _splits(tallies, whole)
@@ -52,12 +55,23 @@ def _derived(metric: Metric, tally: Tally, design: Design) -> Tally | None:
     return None
 
 
-def _interaction(tallies: list[Tally], whole: Tally) -> Pearson:
-    shape = (len(tallies), len(whole.arms))
+def _interaction(tallies: list[Tally], whole: Comparison) -> Pearson:
+    shape = (len(tallies), len(whole.tally.arms))
     visitors = np.reshape([own.arm_visitors for own in tallies], shape)
     means = np.reshape([own.mean for own in tallies], shape)
-    squares = np.reshape([own.pooled.squares[0] for own in tallies], shape)
-    return lifts_differ(visitors, means, squares, whole.is_rate)
+    squares = np.reshape([_squares(own, whole) for own in tallies], shape)
+    is_binomial = whole.tally.is_rate and not whole.tally.clusters and whole.most_noise == 1
+    return lifts_differ(visitors, means, squares, is_binomial)
+
+
+def _squares(tally: Tally, whole: Comparison) -> Floats:
+    """Those that independent units would need, for their mean to be as unsure as this one."""
+    if not tally.clusters:
+        return whole.most_noise * tally.pooled.moments.at(0).squares
+    scale, visitors = scale_of(tally), tally.arm_visitors
+    alpha, dof = whole.settings.alpha, max(float((scale.arms.visitors - 1).sum()), 1)
+    widening = PLAIN.critical(alpha, dof) / PLAIN.critical(alpha)
+    return widening**2 * scale.variances * visitors * (visitors - 1)
 
 
 def _changes(
@@ -75,10 +89,7 @@ def _splits(tallies: dict[str, Tally], whole: Comparison) -> dict[str, Check]:
     if "split" not in whole.design.checks:
         return {}
     planned = whole.settings.planned_shares(whole.tally.arms)
-    return {
-        name: checks.split(own.arm_visitors, planned, among=len(tallies))
-        for name, own in tallies.items()
-    }
+    return {name: checks.split(own, planned, among=len(tallies)) for name, own in tallies.items()}
 
 
 def _split_check(splits: dict[str, Check]) -> dict[str, Check]:

@@ -25,6 +25,7 @@ class Settings:
     split: Split = None
     alpha: float = DEFAULT_ALPHA
     margin: float | None = None
+    not_worse_than: float | None = None
     lower_is_better: bool = False
     sequential: bool = False
     goal: str | None = None
@@ -41,6 +42,7 @@ class Settings:
             split=spec.split,
             alpha=DEFAULT_ALPHA if spec.alpha is None else float(spec.alpha),
             margin=None if spec.margin is None else float(spec.margin),
+            not_worse_than=None if spec.not_worse_than is None else float(spec.not_worse_than),
             lower_is_better=bool((reading.metrics[0] if reading else spec).lower_is_better),
             sequential=bool(spec.sequential),
             goal=spec.goal,

@@ -1,15 +1,18 @@
 """Turn a metric into a tally of one column, adjusted for the covariates, for the one verdict."""
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from bestarm.analysis.design import Design
+from bestarm.analysis.scales import scale_of
 from bestarm.core.arrays import Floats, divide
+from bestarm.core.cells import Cells
 from bestarm.core.errors import InputError
 from bestarm.core.metrics import Metric
-from bestarm.core.tally import Cells, Tally
+from bestarm.core.moments import Moments
+from bestarm.core.tally import Tally
 from bestarm.core.wording import listing
 from bestarm.reading import Reading
 
@@ -38,38 +41,53 @@ def derive(
     if own == 1 and not covariates:
         return MetricValues(tally.column(metric.column), None)
     used = [*metric.columns, *covariates]
-    cells = tally.cells.columns(used)
     arms = tally.pooled.cells.columns(used).select(0)
     everyone = arms.combine(np.zeros(len(tally.arms), dtype=np.int64), (1,))
 
     # Where the split moved, an arm's own ratio reflects its periods, so all use the common one.
-    centre = _means(everyone if split_moved else arms)
+    centre = _means(everyone if split_moved else arms) * np.ones((len(tally.arms), 1))
     level, own_slopes = metric.tangent(centre[:, :own])
-    plain_slopes = np.pad(own_slopes, [(0, 0), (0, len(covariates))])
-    slopes = plain_slopes.copy()
-    if covariates:
-        names = [tally.columns[at] for at in covariates]
-        slopes[:, own:] = -_regression(metric, everyone, names, tally.noun)
-        centre[:, own:] = _means(everyone)[:, own:]
-
-    means = level + np.vecdot(_means(cells) - centre, slopes)
-    values = Cells.of_one_column(cells.visitors, cells.visitors * means, _squares(slopes, cells))
-    derived = metric.labelled(replace(tally, cells=values, rates=(False,)), tally)
+    slopes = np.pad(own_slopes, [(0, 0), (0, len(covariates))])
+    plain = _as_one_column(metric, tally, used, _Line(level, centre, slopes))
     if not covariates:
-        return MetricValues(derived, None)
-    before = float(_squares(plain_slopes, arms).sum())
-    after = float(_squares(slopes, arms).sum())
-    return MetricValues(derived, 1 - after / before if before else 0.0)
+        return MetricValues(plain, None)
+
+    names = [tally.columns[at] for at in covariates]
+    slopes[:, own:] = -_regression(metric, everyone, names, tally.noun)
+    centre[:, own:] = _means(everyone)[:, own:]
+    adjusted = _as_one_column(metric, tally, used, _Line(level, centre, slopes))
+    before, after = (float(scale_of(own).arms.squares.sum()) for own in (plain, adjusted))
+    return MetricValues(adjusted, 1 - after / before if before else 0.0)
+
+
+class _Line(NamedTuple):
+    """For each arm, a linear function of the columns: `level` at `centre`, with these `slopes`."""
+
+    level: Floats
+    centre: Floats
+    slopes: Floats
+
+    def of(self, groups: Cells, arm: Any) -> Moments:
+        """Summarize its values in groups of the arms at the positions `arm`."""
+        slopes = self.slopes[arm]
+        means = self.level[arm] + np.vecdot(_means(groups) - self.centre[arm], slopes)
+        squares = np.vecdot(slopes, np.vecdot(groups.comoments, slopes[:, None, :]))
+        return Moments(groups.visitors, groups.visitors * means, np.maximum(squares, 0))
+
+
+def _as_one_column(metric: Metric, tally: Tally, used: list[int], line: _Line) -> Tally:
+    """Whether values are rare and large is a matter of the metric's own column, before any of this."""
+    magnitudes = tally.column(metric.column).magnitudes.scaled(line.slopes[:, 0])
+    cells = Cells.of_one_column(*line.of(tally.cells.columns(used), slice(None)), magnitudes)
+    if clusters := tally.clusters:
+        values = line.of(clusters.cells.columns(used), clusters.arm)
+        sizes = metric.sizes(clusters.cells)
+        clusters = replace(clusters, cells=Cells.of_one_column(*values), sizes=sizes)
+    return metric.labelled(replace(tally, cells=cells, rates=(False,), clusters=clusters), tally)
 
 
 def _means(groups: Cells) -> Floats:
     return divide(groups.sums, groups.visitors[..., None])
-
-
-def _squares(slopes: Floats, groups: Cells) -> Floats:
-    """Return each group's sum of squares of the linear function with these slopes."""
-    squares: Floats = np.vecdot(slopes, np.vecdot(groups.comoments, slopes[:, None, :]))
-    return np.maximum(squares, 0)
 
 
 def _regression(metric: Metric, everyone: Cells, names: list[str], noun: str) -> Floats:

@@ -12,7 +12,7 @@ from bestarm.core.saving import write_atomically
 from bestarm.policies import BUILT_IN, Policy
 from bestarm.policies.allocation import is_built_in
 
-FORMAT, VERSION = "bestarm.Bandit", 1
+FORMAT, VERSION = "bestarm.Bandit", 2
 
 
 def write(path: str | os.PathLike[str], state: dict[str, Any]) -> None:
@@ -29,10 +29,10 @@ def read(path: str | os.PathLike[str]) -> dict[str, Any]:
         raise damaged(path, "it is not whole JSON") from None
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise InputError(f"{path} is not a saved bandit. Give a file that Bandit.save wrote.")
-    if document.get("version") != VERSION:
+    if document.get("version") not in range(1, VERSION + 1):
         raise InputError(
             f"{path} has format version {document.get('version')!r}, and this release reads "
-            f"version {VERSION}. Upgrade bestarm."
+            f"up to version {VERSION}. Upgrade bestarm."
         )
     state = document.get("bandit")
     if not isinstance(state, dict) or document.get("checksum") != _checksum(state):

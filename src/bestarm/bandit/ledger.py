@@ -7,26 +7,29 @@ from typing import Any
 import numpy as np
 
 from bestarm.core.arrays import Floats, divide
-from bestarm.core.moments import Moments
-from bestarm.core.tally import Cells
+from bestarm.core.cells import Cells
+from bestarm.core.moments import Magnitudes, Moments
 from bestarm.stats.sequential.evidence import Evidence
 
 _MOST_ROWS = 1536  # growing periods stay below this for a trillion trials
 _ARCHIVE_ROWS = 128
-VISITORS, REPORTED, TOTAL, SQUARES = range(4)
+PARTS = 6
+VISITORS, REPORTED, TOTAL, SQUARES, ABSOLUTE, NONZERO = range(PARTS)
 
 
 class Ledger:
     """Closed periods, a row each: visitors, rewards reported, their total and their squares.
+
+    For values, a row also sums their sizes and counts those that are not zero.
 
     So that cost and memory stay level, the oldest rows are merged into an archive once their
     evidence is taken. A reward that comes later than that counts in the totals alone.
     """
 
     def __init__(self, evidence: Evidence, arms: int, gives_evidence: bool) -> None:
-        self._rows: Floats = np.zeros((16, 4, arms))
+        self._rows: Floats = np.zeros((16, PARTS, arms))
         self.first_periods: list[int] = []  # of each row
-        self.sums: Floats = np.zeros((4, arms))
+        self.sums: Floats = np.zeros((PARTS, arms))
         self._gives_evidence = gives_evidence
         self._archived, self._of_archive = 0, evidence
         self._advanced, self._current = 0, deepcopy(evidence)
@@ -60,6 +63,8 @@ class Ledger:
         for part in (cell, self.sums[:, arm]):
             part[REPORTED] += 1
             part[TOTAL] += reward
+            part[ABSOLUTE] += abs(reward)
+            part[NONZERO] += reward != 0
         if reward and self._archived <= row < self._advanced:
             self._advanced, self._current = self._archived, deepcopy(self._of_archive)
 
@@ -71,8 +76,7 @@ class Ledger:
 
     def _advance(self, evidence: Evidence, start: int, stop: int) -> None:
         if self._gives_evidence:
-            for period in moments_of(self.rows[start:stop], evidence.is_rate).each():
-                evidence.advance(period)
+            advance(evidence, self.rows[start:stop])
 
     def _archive(self, stop: int) -> None:
         self._advance(self._of_archive, self._archived, stop)
@@ -85,8 +89,8 @@ class Ledger:
         reported = Cells.of_one_column(old[:, REPORTED], old[:, TOTAL], old[:, SQUARES]).combine(
             group[:, None] * arms + np.arange(arms), (len(firsts), arms)
         )
-        parts = reported.visitors, reported.sums[..., 0], reported.comoments[..., 0, 0]
-        merged = np.stack([np.add.reduceat(old[:, VISITORS], firsts), *parts], axis=1)
+        merged = np.add.reduceat(old, firsts)
+        merged[:, SQUARES] = reported.moments.squares
         rows = np.concatenate([merged, self.rows[stop:]])
         self._rows[: len(rows)] = rows
         self.first_periods = [self.first_periods[at] for at in firsts] + self.first_periods[stop:]
@@ -105,11 +109,12 @@ class Ledger:
 
     def restore(self, state: dict[str, Any]) -> None:
         self.first_periods = [int(period) for period in state["first_periods"]]
+        sums = np.array(state["sums"], dtype=np.float64)
         rows = np.array(state["rows"], dtype=np.float64).reshape(
-            len(self.first_periods), *self.sums.shape
+            len(self.first_periods), *sums.shape
         )
-        self._rows = np.concatenate([rows, self._rows])
-        self.sums = np.array(state["sums"], dtype=np.float64).reshape(self.sums.shape)
+        self._rows = np.concatenate([with_all_parts(rows), self._rows])
+        self.sums = with_all_parts(sums).reshape(self.sums.shape)
         self._advanced = self._archived = int(state["archived"])
         if self._archived:
             self._of_archive.restore(state["archive_evidence"])
@@ -123,8 +128,26 @@ def added_squares(count: float, total: float, reward: float) -> float:
 
 def moments_of(rows: Floats, is_rate: bool) -> Moments:
     """A visitor whose reward was never reported has a reward of 0."""
-    visitors, reported, total, squares = np.moveaxis(rows, -2, 0)
+    visitors, reported, total, squares, *_ = np.moveaxis(rows, -2, 0)
     if is_rate:
         reported, squares = total, 0.0  # the conversions alone have no spread
     silent = total * divide(total, reported) * divide(visitors - reported, visitors)
     return Moments(visitors.copy(), total.copy(), squares + silent)
+
+
+def magnitudes_of(rows: Floats, moments: Moments) -> Magnitudes:
+    about_zero = moments.squares + moments.total * moments.mean
+    return Magnitudes(rows[..., ABSOLUTE, :], about_zero, rows[..., NONZERO, :])
+
+
+def advance(evidence: Evidence, rows: Floats) -> None:
+    moments = moments_of(rows, evidence.is_rate)
+    evidence.through(moments, None if evidence.is_rate else magnitudes_of(rows, moments))
+
+
+def with_all_parts(rows: Floats) -> Floats:
+    """Format version 1 has only the first four parts, so the others are estimated from those."""
+    if rows.shape[-2] == PARTS:
+        return rows
+    estimated = Magnitudes.of_totals(moments_of(rows, is_rate=False))
+    return np.concatenate([rows, np.stack([estimated.absolute, estimated.nonzero], -2)], -2)

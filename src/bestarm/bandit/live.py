@@ -11,16 +11,17 @@ import numpy as np
 
 from bestarm.analysis import Analysis
 from bestarm.analysis.decide import decide
-from bestarm.analysis.run import tally_of
+from bestarm.analysis.run import outcome_of
 from bestarm.analysis.settings import Settings
-from bestarm.bandit import file_format, rewards
+from bestarm.bandit import file_format, ledger, rewards
 from bestarm.bandit.dealers import ByStep, ByWeights
-from bestarm.bandit.ledger import TOTAL, VISITORS, Ledger, added_squares, moments_of
+from bestarm.bandit.ledger import PARTS, REPORTED, TOTAL, VISITORS, Ledger
 from bestarm.core.arms import check_arms
 from bestarm.core.arrays import Flags, Seed
+from bestarm.core.cells import Cells
 from bestarm.core.errors import InputError, check_number, check_whole
 from bestarm.core.spec import Spec
-from bestarm.core.tally import Cells, Tally
+from bestarm.core.tally import Tally
 from bestarm.core.wording import listing
 from bestarm.policies import Policy, Thompson
 from bestarm.policies import allocation as rules
@@ -30,6 +31,7 @@ from bestarm.stats.sequential.evidence import Evidence
 
 Name = str | int
 _DEALT_AT_ONCE = 512
+_FOR_DEALERS = slice(VISITORS, TOTAL + 1, TOTAL - VISITORS)  # those two parts of a row
 _MOST_AT_ONCE = 10**8
 _NUMBERS = {int, float, bool, np.int64, np.float64, np.bool_}
 _PROGRESS = ("period", "started_with", "closed_trials", "left", "queue", "open", "retired")
@@ -52,7 +54,7 @@ class Bandit:
         control: The arm to compare the others with.
         alpha: The risk of a wrong winner.
         margin: A lift too small to matter, which lets a test between equal arms end.
-        lower_is_better: Whether to seek the lowest reward.
+        lower_is_better: Whether to seek the lowest reward. By default, only if `start` does.
         rng: A seed or a Generator.
 
     Examples:
@@ -77,19 +79,20 @@ class Bandit:
         control: Name | None = None,
         alpha: float = 0.05,
         margin: float | str | None = None,
-        lower_is_better: bool = False,
+        lower_is_better: bool | None = None,
         rng: Seed = None,
     ) -> None:
         self._arms = _checked_names(arms)
         self._index = {arm: at for at, arm in enumerate(self._arms)}
-        earlier = None if start is None else tally_of(start)
+        earlier, lower = None, bool(lower_is_better)
+        if start is not None:
+            earlier, lower, _ = outcome_of(start, lower_is_better)
         self._is_rate = not values and (earlier is None or earlier.is_rate)
         self._policy = Thompson() if policy is None else policy
         self._refresh, self._window = rules.check_refresh(refresh), check_whole(window, "window", 0)
         rules.check_policy(self._policy, self._refresh)
         self._cost = check_number(cost, "cost", 0)
         control = None if control is None else str(self._arms[self._position(control)])
-        lower = bool(lower_is_better)
         self._settings = settings = Settings.of(
             Spec(control=control, alpha=alpha, margin=margin, lower_is_better=lower)
         )
@@ -113,7 +116,7 @@ class Bandit:
         self._left = 0  # trials of this period that are not yet in the queue
         self._queue: list[int] = []
         self._retired = [False] * len(self._arms)
-        self._open = [[0.0] * len(self._arms) for _ in range(4)]  # this period's row of the ledger
+        self._open = self._empty_row()  # this period's row of the ledger
         if earlier is not None:
             self._start_from(earlier)
         self._started_with = [float(self._closed_trials), float(self._ledger.sums[TOTAL].sum())]
@@ -145,7 +148,8 @@ class Bandit:
         with self._lock:
             # The usual case is kept short, because it is most of a trial's cost.
             if period is None and type(reward) in _NUMBERS and type(arm) in (str, int):
-                at, (visitors, reported, _, _) = self._index.get(arm, -1), self._open
+                at, row = self._index.get(arm, -1), self._open
+                visitors, reported = row[VISITORS], row[REPORTED]
                 usable = reward in (0, 1) if self._is_rate else abs(reward) <= rewards.LARGEST
                 if usable and at >= 0 and reported[at] < visitors[at]:
                     if reward or not self._is_rate:
@@ -159,10 +163,10 @@ class Bandit:
                 )
                 for name, amount, when in rewards.spelled_out(arm, reward, period)
             ]
-            for row, at, amount in rewards.placed(
+            for place, at, amount in rewards.placed(
                 reported_now, self._ledger, self._open, self._period
             ):
-                self._credit(row, at, amount)
+                self._credit(place, at, amount)
 
     def add_arm(self, arm: Name) -> None:
         """Add an arm. The others keep all that they have learned."""
@@ -196,7 +200,7 @@ class Bandit:
             if self._window:
                 tally = self._tally(rows)
             elif self._refresh != 1:
-                evidence.advance(moments_of(np.array(self._open), self._is_rate))
+                ledger.advance(evidence, np.array([self._open]))
         notes = [f"Retired: {listing(retired)}."] * bool(retired)
         notes += [f"The last {self._window:,} trials or so still wait for rewards."] * bool(
             self._window
@@ -299,6 +303,7 @@ class Bandit:
         bandit = cls(state["arms"], policy, **state["options"])
         for name in _PROGRESS:
             setattr(bandit, f"_{name}", state["progress"][name])
+        bandit._open = ledger.with_all_parts(np.array(bandit._open, dtype=np.float64)).tolist()
         bandit._ledger.restore(state["ledger"])
         bandit._dealer.restore(state["dealer"])
         return bandit
@@ -334,7 +339,7 @@ class Bandit:
         """
         if self._left and (self._stepper or self._refresh != 1):
             return
-        sums = self._ledger.sums[VISITORS::TOTAL] + self._open[VISITORS::TOTAL]
+        sums = self._ledger.sums[_FOR_DEALERS] + self._open[_FOR_DEALERS]
         self._dealer.prepare(
             self._tally, sums, self._offered()
         )  # a policy may fail, so this is first
@@ -348,7 +353,10 @@ class Bandit:
         if visitors := int(sum(self._open[VISITORS])):
             self._ledger.append(self._period, self._open)
             self._period, self._closed_trials = self._period + 1, self._closed_trials + visitors
-            self._open = [[0.0] * len(self._arms) for _ in range(4)]
+            self._open = self._empty_row()
+
+    def _empty_row(self) -> list[list[float]]:
+        return [[0.0] * len(self._arms) for _ in range(PARTS)]
 
     def _offered(self) -> Flags:
         retired = np.array(self._retired)
@@ -367,9 +375,11 @@ class Bandit:
         if only is None and any(self._open[VISITORS]):
             rows, labels = np.concatenate([rows, [self._open]]), [*labels, self._period]
         if not labels:
-            rows, labels = np.zeros((1, 4, len(self._arms))), [0]
+            rows, labels = np.zeros((1, PARTS, len(self._arms))), [0]
         names, column = tuple(map(str, self._arms)), "conversions" if self._is_rate else "value"
-        cells = Cells.of_one_column(*moments_of(rows, self._is_rate))
+        moments = ledger.moments_of(rows, self._is_rate)
+        magnitudes = None if self._is_rate else ledger.magnitudes_of(rows, moments)
+        cells = Cells.of_one_column(*moments, magnitudes)
         return Tally(
             names, tuple(map(str, labels)), cells, (column,), (self._is_rate,), adaptive=True
         )
@@ -378,11 +388,15 @@ class Bandit:
         position = {str(arm): at for at, arm in enumerate(self._arms)}
         if unknown := [arm for arm in earlier.arms if arm not in position]:
             raise InputError(f"The earlier data has the arm {listing(unknown)}. Add it to arms.")
-        for visitors, total, squares in zip(
-            earlier.visitors, earlier.total, earlier.squares, strict=True
-        ):
-            row = np.zeros((4, len(self._arms)))
-            row[:, [position[arm] for arm in earlier.arms]] = visitors, visitors, total, squares
+        if earlier.clusters:
+            raise InputError(
+                f"The earlier data was randomized by {earlier.clusters.noun}, and a bandit takes "
+                "each trial as independent. Start without it."
+            )
+        absolute, _, nonzero = earlier.magnitudes
+        for parts in zip(earlier.visitors, *earlier.moments, absolute, nonzero, strict=True):
+            row = np.zeros((PARTS, len(self._arms)))
+            row[:, [position[arm] for arm in earlier.arms]] = parts
             self._open = row.tolist()
             self._close()
 
@@ -398,8 +412,11 @@ class Bandit:
         if row is not None and row < len(self._ledger.first_periods):
             self._ledger.credit(row, arm, reward)
         else:
-            _, reported, total, squares = self._open
-            squares[arm] += added_squares(reported[arm], total[arm], reward)
+            _, reported, total, squares, absolute, nonzero = self._open
+            if not self._is_rate:
+                squares[arm] += ledger.added_squares(reported[arm], total[arm], reward)
+                absolute[arm] += abs(reward)
+                nonzero[arm] += reward != 0
             reported[arm] += 1.0
             total[arm] += reward
         if self._stepper and self._left:

@@ -15,7 +15,10 @@ if TYPE_CHECKING:
     from bestarm.core.result import Result
 
 _FOR_BOTH = ("lift", "per_arm", "power", "alpha", "alternative")
-_FOR_PLANS = ("sd", "arms", "split", "lower_is_better", "daily", "days", "method", "one_sided")
+_FOR_PLANS = (
+    "sd", "arms", "split", "lower_is_better", "daily", "days", "method", "one_sided",
+    "not_worse_than", "history",
+)  # fmt: skip
 _FOR_RESAMPLING = ("test", "box", "effect", "n_simulations", "rng", "workers")
 
 
@@ -47,7 +50,7 @@ _FOR_RESAMPLING = ("test", "box", "effect", "n_simulations", "rng", "workers")
 @common.workers
 @common.report
 @common.as_json
-@spec_flags("reading", "covariate", "alpha")
+@spec_flags("reading", "covariate", "guardrails", "alpha", "not_worse_than", "history")
 def plan(
     baseline: str | None,
     target: str | None,
@@ -107,6 +110,8 @@ def _past_box(source: Any, reading: dict[str, Any]) -> list[Any]:
     if source is None:
         return []
     past = with_answers(partial(read_past, source), reading)
+    if past.clusters or past.guardrails:
+        raise InputError("Resampling takes single visitors, and one metric. Drop --test.")
     if past.sd is not None and past.box.values is None:
         raise InputError(
             "Resampling needs a row per visitor, and this file has only means. Drop --test."

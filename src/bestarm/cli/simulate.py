@@ -48,7 +48,7 @@ _POLICIES = ("even", "thompson", "greedy", "ucb", "earn", "decide")
 @common.workers
 @common.report
 @common.as_json
-@spec_flags("reading", "alpha")
+@spec_flags("reading", "alpha", "lower_is_better", "higher_is_better")
 def simulate(
     data: tuple[str, ...],
     policy: tuple[str, ...],
@@ -73,8 +73,7 @@ def simulate(
     Give each arm's true rate, such as 2% New=3%; or a test of your own, as a file or as counts.
     """
     from bestarm import simulation
-    from bestarm.analysis.run import outcome_of
-    from bestarm.reading import read_one
+    from bestarm.analysis.run import read_outcome
 
     changes: dict[str, Any] = {
         "drift_to": None if drift_to is None else _rates(drift_to),
@@ -85,12 +84,12 @@ def simulate(
     notes: tuple[str, ...] = ()
     if (rates := _typed_rates(list(data))) is not None:
         source = simulation.Environment(rates, **changes)
+        lower_is_better = bool(reading["lower_is_better"])
     else:
         opened = common.source_of(list(data))
-        found = with_answers(
-            lambda **keywords: read_one(opened, Spec(**keywords)), those_set(reading)
+        source, lower_is_better, notes = with_answers(
+            lambda **keywords: read_outcome(opened, Spec(**keywords)), those_set(reading)
         )
-        source, notes = outcome_of(found), found.reading_notes
         if any(changes.values()):
             trials = int(source.visitors.sum()) if trials is None else trials
             source = replace(simulation.Environment.of_tally(source), **changes)
@@ -106,6 +105,7 @@ def simulate(
         refresh=period,
         cost=cost,
         alpha=as_fraction(alpha or 0.05, "--alpha"),
+        lower_is_better=lower_is_better,
         history=animate is not None,
         rng=rng,
         workers=workers,

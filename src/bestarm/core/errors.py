@@ -1,12 +1,16 @@
 """The errors that bad input raises, and checks of single settings."""
 
 import math
+import sys
 from collections.abc import Sequence
 from numbers import Real
 from typing import Any, NamedTuple
 
 from bestarm.core.options import option
 from bestarm.core.wording import listing
+
+_LARGEST = sys.float_info.max
+LEAST_ALPHA = 1e-15  # below this, 1 − α rounds to 1
 
 
 class InputError(ValueError):
@@ -64,8 +68,7 @@ def check_number(
     value: Any, name: str, low: float = -math.inf, high: float = math.inf, *, ends: bool = True
 ) -> float:
     """Return `value` as a finite float between `low` and `high`, which `ends` includes."""
-    finite = isinstance(value, Real) and math.isfinite(value)
-    if finite and (low <= float(value) <= high if ends else low < float(value) < high):
+    if _is_finite(value) and (low <= float(value) <= high if ends else low < float(value) < high):
         return float(value)
     above, below = ("at least", "at most") if ends else ("above", "below")
     bounds = []
@@ -74,16 +77,28 @@ def check_number(
     if high < math.inf:
         bounds.append(f"{below} {high:g}")
     raise InputError(
-        f"{name} is {value!r}. Give a finite number {' and '.join(bounds)}".strip() + "."
+        f"{name} is {_shown(value)}. Give a finite number {' and '.join(bounds)}".strip() + "."
     )
 
 
 def check_whole(value: Any, name: str, low: int = 1, high: int = 10**15) -> int:
     """Return `value` as an int from `low` to `high`."""
-    if isinstance(value, Real) and low <= float(value) <= high and float(value).is_integer():
-        return int(float(value))
-    limit = f"from {low:,} to {high:,}" if high < 10**15 else f"of at least {low:,}"
-    raise InputError(f"{name} is {value!r}. Give a whole number {limit}.")
+    is_finite = _is_finite(value)
+    if is_finite and low <= value <= high and float(value).is_integer():
+        return int(value)
+    is_too_high = isinstance(value, Real) and not value < high
+    limit = f"from {low:,} to {high:,}" if is_too_high or high < 10**15 else f"of at least {low:,}"
+    raise InputError(f"{name} is {_shown(value)}. Give a whole number {limit}.")
+
+
+def _is_finite(value: Any) -> bool:
+    """An int may be too large for a float."""
+    return isinstance(value, Real) and value < _LARGEST and not value <= -_LARGEST
+
+
+def _shown(value: Any) -> str:
+    is_huge = isinstance(value, int) and not _is_finite(value)
+    return "too large" if is_huge else repr(value)
 
 
 def check_choice(value: Any, name: str, choices: tuple[str, ...]) -> str:
@@ -111,4 +126,5 @@ def as_fraction(value: float | str, name: str, *, bare_limit: float = 1) -> floa
 
 def check_alpha(alpha: Any) -> float:
     name = option("alpha")
-    return check_number(as_fraction(alpha, name), name, 0, 0.5, ends=False)
+    level = check_number(as_fraction(alpha, name), name, 0, 0.5, ends=False)
+    return check_number(level, name, LEAST_ALPHA)

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bestarm.core.arrays import Floats, divide
+from bestarm.core.cells import Cells
 from bestarm.core.errors import InputError
 from bestarm.core.tally import Tally
 
@@ -29,12 +30,14 @@ class Metric:
     Attributes:
         column: The position of its column in the tally.
         lower_is_better: None if it is not known which way is better.
+        tolerance: For a guardrail, the harm that is acceptable, as a share of the control's mean.
     """
 
     name: str
     column: int = 0
     lower_is_better: bool | None = False
     guardrail: bool = False
+    tolerance: float | None = None
 
     @property
     def columns(self) -> tuple[int, ...]:
@@ -56,6 +59,10 @@ class Metric:
     def tangent(self, means: Floats) -> Tangent:
         """`means` has a row for each group, and a column for each of `columns`."""
         return Tangent(level=means[:, 0], slopes=np.ones_like(means))
+
+    def sizes(self, groups: Cells) -> Floats:
+        """What each group adds to the metric's denominator."""
+        return groups.visitors
 
     def totals(self, tally: Tally) -> Floats:
         """Each arm's total, to show beside its mean."""
@@ -116,6 +123,9 @@ class Ratio(Metric):
         ratio = divide(top, bottom)
         slopes = np.column_stack([divide(1.0, bottom), -divide(ratio, bottom)])
         return Tangent(level=ratio, slopes=slopes)
+
+    def sizes(self, groups: Cells) -> Floats:
+        return np.abs(groups.sums[..., self.denominator])
 
     def labelled(self, values: Tally, tally: Tally) -> Tally:
         denominator = tally.columns[self.denominator]

@@ -23,7 +23,11 @@ ALL, ASK = "all", "ask"  # in place of `exposed` counts: the rows are everyone; 
 SHAPES = ("plain", "transposed", "paired", "stacked", "pivoted", "fractions")
 
 # Setting one of a pair takes the place of the other.
-_EXCLUSIVE = (("conversions", "value"), ("lower_is_better", "higher_is_better"))
+_EXCLUSIVE = (
+    ("conversions", "value"),
+    ("lower_is_better", "higher_is_better"),
+    ("margin", "not_worse_than"),
+)
 
 
 class Declaration(NamedTuple):
@@ -72,6 +76,11 @@ def _per_arm(value: Any, name: str) -> Any:
     return value.tolist() if hasattr(value, "tolist") else value
 
 
+def _source(value: Any, name: str) -> Any:
+    """This is checked when it is read."""
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
 def _declare(
     topic: Topic,
     help: str,
@@ -106,6 +115,11 @@ class Spec:
     )
     by: Names = _declare("metrics", "Analyze each test that these columns name.", "COL", _names)
     unit: str | None = _declare("reading", "The column of IDs, or none.")
+    cluster: Names = _declare(
+        "reading",
+        "The column that was randomized, such as the account or time slot; none if the unit was.",
+        check=_names,
+    )
     noun: str | None = _declare("reading", "What a unit is called, such as shop.", "WORD")
     time: str | None = _declare("reading", "The column of dates or periods, or none.")
     conversions: str | None = _declare(
@@ -153,7 +167,8 @@ class Spec:
     )
     guardrails: Names = _declare(
         "metrics",
-        "A metric that must not get worse. COL:lower or COL:higher says which is better.",
+        "A metric that must not get worse. COL:lower says which is better, and COL:lower:5% how "
+        "much harm is acceptable.",
         check=_names,
         repeatable=True,
     )
@@ -187,6 +202,18 @@ class Spec:
     )
     margin: float | str | None = _declare(
         "verdict", "A lift too small to matter, such as 2%.", "LIFT", _fraction(0)
+    )
+    not_worse_than: float | str | None = _declare(
+        "verdict",
+        "Ask whether each variant is no worse than the control by more than this, such as 2%.",
+        "LIFT",
+        _fraction(0, 1),
+    )
+    history: Any = _declare(
+        "verdict",
+        "Past tests, or the spec of them, from which to learn how large real lifts are.",
+        "FILE",
+        _source,
     )
     lower_is_better: bool | None = _declare("verdict", "The lowest outcome wins.", None, _switch)
     higher_is_better: bool | None = _declare("verdict", "The highest outcome wins.", None, _switch)

@@ -8,6 +8,7 @@ from bestarm.core.errors import InputError
 from bestarm.core.saving import check_suffix, write_atomically
 
 MAX_BYTES = 1 << 20
+_PATHS = ("data", "history")
 
 
 def read(path: str | os.PathLike[str]) -> dict[str, Any]:
@@ -27,9 +28,10 @@ def read(path: str | os.PathLike[str]) -> dict[str, Any]:
             f'{path} is not TOML in UTF-8 ({error}). Write lines such as arm = "variant".'
         ) from None
     settings = {name.replace("-", "_"): value for name, value in found.items()}
-    if "data" in settings:
-        folder = Path(path).expanduser().parent
-        settings["data"] = [folder / Path(name).expanduser() for name in _listed(settings["data"])]
+    folder = Path(path).expanduser().parent
+    for key in settings.keys() & _PATHS:
+        paths = [folder / Path(name).expanduser() for name in _listed(settings[key])]
+        settings[key] = paths[0] if len(paths) == 1 else paths
     return settings
 
 
@@ -37,10 +39,12 @@ def write(path: str | os.PathLike[str], settings: dict[str, Any]) -> None:
     import tomli_w
 
     check_suffix(path, ".toml")
-    if "data" in settings:
-        folder = Path(path).expanduser().parent
-        names = [_relative(name, folder) for name in _listed(settings["data"])]
-        settings = settings | {"data": names[0] if len(names) == 1 else names}
+    if not isinstance(settings.get("history", ""), str | list | tuple):
+        raise InputError("A spec file can only name its history. Give that as a path.")
+    folder = Path(path).expanduser().parent
+    for key in settings.keys() & _PATHS:
+        names = [_relative(name, folder) for name in _listed(settings[key])]
+        settings = settings | {key: names[0] if len(names) == 1 else names}
     write_atomically(path, tomli_w.dumps(settings).encode(errors="replace"))
 
 

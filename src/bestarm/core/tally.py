@@ -1,88 +1,21 @@
 """The one shape of data: what each arm did in each period."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from bestarm.core.arms import checked_counts, checked_numbers
-from bestarm.core.arrays import Floats, Ints, divide
+from bestarm.core.arrays import Floats, divide
+from bestarm.core.cells import Cells
+from bestarm.core.clusters import Clusters
 from bestarm.core.errors import InputError
-from bestarm.core.moments import Moments
+from bestarm.core.moments import Magnitudes, Moments
 from bestarm.core.wording import is_series, listing, natural_key
-
-
-class Cells(NamedTuple):
-    """Summaries of groups of visitors over C columns. Leading axes index the groups."""
-
-    visitors: Floats
-    sums: Floats  # (..., C)
-    comoments: Floats  # (..., C, C), about each group's means; NaN for a pair that is not needed
-    lowest: Floats  # (..., C); inf where unknown
-    highest: Floats  # (..., C); -inf where unknown
-
-    @classmethod
-    def of_one_column(cls, visitors: Floats, total: Floats, squares: Floats | None = None) -> Self:
-        """Without `squares` the column holds 0 and 1, so its spread follows from its total."""
-        if squares is None:
-            squares = total * divide(visitors - total, visitors)
-        lowest, highest = (np.broadcast_to(end, (*visitors.shape, 1)) for end in (np.inf, -np.inf))
-        return cls(visitors, total[..., None], squares[..., None, None], lowest, highest)
-
-    def select(self, index: Any) -> "Cells":
-        return Cells(*(part[index] for part in self))
-
-    def columns(self, chosen: list[int]) -> "Cells":
-        comoments = self.comoments[..., chosen, :][..., chosen]
-        return Cells(
-            self.visitors,
-            self.sums[..., chosen],
-            comoments,
-            self.lowest[..., chosen],
-            self.highest[..., chosen],
-        )
-
-    def with_zeros(self, added: Floats) -> "Cells":
-        """Add to each group so many visitors whose every value is 0."""
-        visitors = self.visitors + added
-        means = divide(self.sums, self.visitors[..., None])
-        weight = divide(self.visitors * added, visitors)[..., None, None]
-        has_zeros = (added > 0)[..., None]
-        return Cells(
-            visitors=visitors,
-            sums=self.sums,
-            comoments=self.comoments + weight * means[..., :, None] * means[..., None, :],
-            lowest=np.where(has_zeros, np.minimum(self.lowest, 0), self.lowest),
-            highest=np.where(has_zeros, np.maximum(self.highest, 0), self.highest),
-        )
-
-    def combine(self, target: Ints, shape: tuple[int, ...]) -> "Cells":
-        """Add each cell into the flat position `target` of a new array, by Chan's formula."""
-        size = math.prod(shape)
-        if target.size == size and (target.ravel() == np.arange(size)).all():  # each is in place
-            return Cells(*(part.reshape(shape + part.shape[target.ndim :]) for part in self))
-
-        def gather(part: Floats, operation: np.ufunc = np.add, empty: float = 0.0) -> Floats:
-            gathered = np.full((size, *part.shape[target.ndim :]), empty)
-            operation.at(gathered, target, part)
-            return gathered
-
-        visitors, sums = gather(self.visitors), gather(self.sums)
-        gap = divide(self.sums, self.visitors[..., None]) - divide(sums, visitors[:, None])[target]
-        between = self.visitors[..., None, None] * gap[..., :, None] * gap[..., None, :]
-        parts = (
-            visitors,
-            sums,
-            gather(self.comoments + between),
-            gather(self.lowest, np.minimum, np.inf),
-            gather(self.highest, np.maximum, -np.inf),
-        )
-        return Cells(*(part.reshape(shape + part.shape[1:]) for part in parts))
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,6 +35,7 @@ class Tally:
         is_share: Whether the outcome, though not 0 or 1, is a rate: one adjusted for a covariate.
         noun: What one of the `visitors` is called: a visitor, a shop, an order.
         denominator: For a ratio, what its mean is per.
+        clusters: The same visitors by cluster, if whole groups of them were randomized.
     """
 
     arms: tuple[str, ...]
@@ -113,6 +47,7 @@ class Tally:
     is_share: bool = False
     noun: str = "visitor"
     denominator: str | None = None
+    clusters: Clusters | None = None
 
     @classmethod
     def from_counts(
@@ -144,7 +79,7 @@ class Tally:
     ) -> Self:
         """Tally values, given their totals and their sums of squares about each cell's mean."""
         names, parts = checked_numbers(arms, visitors=visitors, total=total, squares=squares)
-        cells = Cells.of_one_column(*parts)
+        cells = Cells.of_one_column(*Moments(*parts))
         return cls(names, numbered(len(parts[0])), cells, ("value",), (False,), adaptive)
 
     @property
@@ -164,7 +99,15 @@ class Tally:
     @property
     def moments(self) -> Moments:
         """The outcome's visitors, total and squares."""
-        return Moments(self.visitors, self.total, self.squares)
+        return self.cells.moments
+
+    @cached_property
+    def magnitudes(self) -> Magnitudes:
+        """The outcome's, estimated where only its totals are known."""
+        known = np.moveaxis(self.cells.magnitudes[..., 0, :], -1, 0)
+        if not np.isnan(known).any():
+            return Magnitudes(*known)
+        return Magnitudes(*np.where(np.isnan(known), Magnitudes.of_totals(self.moments), known))
 
     @property
     def per(self) -> str:
@@ -183,8 +126,10 @@ class Tally:
         """The same visitors, with this column as their only one."""
         if len(self.columns) == 1:
             return self
+        clusters = self.clusters and replace(self.clusters, cells=self.clusters.cells.columns([at]))
         return replace(
             self,
+            clusters=clusters,
             cells=self.cells.columns([at]),
             columns=(self.columns[at],),
             rates=(self.rates[at],),
@@ -196,7 +141,9 @@ class Tally:
         if len(self.periods) == 1:
             return self
         target = np.broadcast_to(np.arange(len(self.arms)), self.visitors.shape)
-        return replace(self, periods=("1",), cells=self.cells.combine(target, (1, len(self.arms))))
+        cells = self.cells.combine(target, (1, len(self.arms)))
+        clusters = self.clusters and replace(self.clusters, period=0 * self.clusters.period)
+        return replace(self, periods=("1",), cells=cells, clusters=clusters)
 
     @cached_property
     def mean(self) -> Floats:
@@ -256,13 +203,25 @@ class Tally:
 
     def _with_outcome(self, visitors: Floats, total: Floats, squares: Floats) -> "Tally":
         cells = Cells.of_one_column(visitors, total, squares)
-        return replace(self, cells=cells, columns=self.columns[:1], rates=self.rates[:1])
+        return replace(
+            self, cells=cells, columns=self.columns[:1], rates=self.rates[:1], clusters=None
+        )
 
     def select_arms(self, index: Any) -> "Tally":
-        arms = tuple(self.arms[arm] for arm in np.arange(len(self.arms))[index])
-        return replace(self, arms=arms, cells=self.cells.select((slice(None), index)))
+        kept = np.arange(len(self.arms))[index]
+        return replace(
+            self,
+            arms=tuple(self.arms[arm] for arm in kept),
+            cells=self.cells.select((slice(None), index)),
+            clusters=self.clusters and self.clusters.of_arms(kept),
+        )
 
     def __add__(self, other: "Tally") -> "Tally":
+        if clusters := self.clusters or other.clusters:
+            raise InputError(
+                f"Tallies by {clusters.noun} cannot be added, since one {clusters.noun} may be in "
+                "both. Analyze the rows together."
+            )
         columns = _shared_columns(self, other)
         arms = list(dict.fromkeys(self.arms + other.arms))
         periods = _merged_periods(self.periods, other.periods)

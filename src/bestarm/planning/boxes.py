@@ -2,15 +2,20 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from bestarm.core.arrays import Floats
 from bestarm.core.errors import InputError, as_fraction, check_number
-from bestarm.core.moments import Moments
+from bestarm.core.moments import Magnitudes, Moments
 from bestarm.stats.inputs import as_numbers
 from bestarm.stats.resampling.draws import Repeats
+
+
+class Drawn(NamedTuple):
+    moments: Moments
+    magnitudes: Magnitudes
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +58,24 @@ class Box:
         shift = 0 if self.values is None else size * self.mean
         return Moments(np.array(float(size)), total + shift, spread * (spread > 1e-12 * squares))
 
+    def drawn(self, size: int, count: int, rng: "np.random.Generator") -> Drawn:
+        """The count of values that are not zero is the expected one, as is Σ|y| if they have two signs."""
+        moments = self.summaries(size, count, rng)
+        absolute = moments.total if self.scales else np.full(count, size * self.absolute)
+        about_zero = moments.squares + moments.total * moments.mean
+        return Drawn(
+            moments, Magnitudes(absolute, about_zero, np.full(count, size * self._nonzero))
+        )
+
+    @cached_property
+    def _nonzero(self) -> float:
+        return self.mean if self.values is None else float(np.mean(self.values != 0))
+
+    @cached_property
+    def absolute(self) -> float:
+        """The mean size of a value."""
+        return self.mean if self.values is None else float(np.abs(self.values).mean())
+
     def sample(self, size: int, rng: "np.random.Generator") -> Floats:
         if self.values is None:
             return (rng.random(size) < self.mean).astype(np.float64)
@@ -65,7 +88,7 @@ class Box:
             mean, self.values * (mean / self.mean) if scale else self.values + (mean - self.mean)
         )
 
-    @property
+    @cached_property
     def scales(self) -> bool:
         """Whether a lift multiplies the values, as it would revenue, rather than adding to them."""
         return self.values is not None and self.mean > 0 and bool(self.values.min() >= 0)

@@ -2,15 +2,17 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from scipy.special import ndtri
 
 from bestarm.core.arrays import Floats
+from bestarm.core.moments import Magnitudes
 from bestarm.planning.boxes import Box
 from bestarm.stats.classical import power as formulas
-from bestarm.stats.classical.pairwise import value_pvalues_against
+from bestarm.stats.classical.pairwise import value_pvalues
+from bestarm.stats.rare_values import awaited
 from bestarm.stats.resampling.draws import in_blocks
 
 Method = Literal["formula", "exact", "simulated"]
@@ -19,11 +21,32 @@ _ALLOWED_ERROR = 0.0075  # in power, before the formula gives way
 _EXACT_VARIANCE = 2500  # of the smallest arm's count; above it the formula is within that error
 _SAFE_SKEW = 0.05  # of the smallest arm's mean, likewise
 _SAFE_SIZE = 40
+_FEWEST_CLUSTERS = 1.5
+
+
+class ClusterShape(NamedTuple):
+    """How past units came in clusters.
+
+    Attributes:
+        size: The units of an average cluster.
+        evenness: The share of the clusters that they are worth, as they differ in size.
+        design_effect: How many times the variance of independent units their mean has.
+    """
+
+    noun: str
+    size: float
+    evenness: float
+    design_effect: float
 
 
 @dataclass(frozen=True)
 class Design:
-    """One variant, the smallest, is at `target`; every other arm is at `baseline`."""
+    """One variant, the smallest, is at `target`; every other arm is at `baseline`.
+
+    Attributes:
+        limit: If the question is whether it is no worse, the lift that it must be shown to clear.
+        awaits: Whether the verdict's gap must survive a large value that has not come yet.
+    """
 
     baseline: float
     target: float
@@ -34,6 +57,9 @@ class Design:
     sd: float | None = None
     box: Box | None = None
     saving: float = 0.0
+    clusters: ClusterShape | None = None
+    limit: float | None = None
+    awaits: bool = True
     seed: int = 0
 
     @property
@@ -49,17 +75,54 @@ class Design:
         return np.append(worth[at], np.delete(worth, at))
 
     def power(self, method: Method) -> float:
-        sizes, level = self._better_first, self.alpha / self.sides
-        if self.sd is None:
+        sizes, level, ratio = self._better_first, self.alpha / self.sides, 1.0
+        if self.limit is not None:  # against the control alone; the variants share α
+            sizes, level = sizes[:2], level / (sizes.size - 1)
+            ratio = 1 + self.limit * math.copysign(1, self.baseline)
+        if self.sd is None and not self.clusters:
+            if self.limit is not None:
+                return formulas.no_worse_rate_power(self.baseline, self.target, ratio, sizes, level)
             formula = formulas.exact_rate_power if method == "exact" else formulas.rate_power
             return formula(self.baseline, self.target, sizes, level)
         if method == "simulated":
             return self._simulated_power(sizes, level)
-        own_sd = self.sd * (self.target / self.baseline if self.box and self.box.scales else 1)
-        return formulas.mean_power(self.target - self.baseline, self.sd, own_sd, sizes, level)
+        sd, own_sd = self._sd_at(self.baseline), self._sd_at(self.target)
+        gap = self.target - ratio * self.baseline
+        credit = self._expected_awaited(sizes, own_is_higher=gap > 0)
+        if self.clusters:
+            worth = self.clusters.evenness / self.clusters.size
+            narrowing = math.sqrt(worth * self.clusters.design_effect * (1 - self.saving))
+            sizes = np.maximum(sizes * (1 - self.saving) * worth, _FEWEST_CLUSTERS)
+            sd, own_sd = narrowing * sd, narrowing * own_sd
+        return formulas.mean_power(gap, ratio * sd, own_sd, sizes, level, credit)
+
+    def _sd_at(self, mean: float) -> float:
+        if self.sd is None:
+            return math.sqrt(mean * (1 - mean))
+        return self.sd * (mean / self.baseline if self.box and self.box.scales else 1)
+
+    def _expected_awaited(self, sizes: Floats, own_is_higher: bool) -> Any:
+        """What it adds to the lower arm's mean. Values known only by mean and sd are taken as sales."""
+        if (
+            self.sd is None
+            or not self.awaits
+            or (self.box is None and min(self.baseline, self.target) <= 0)
+        ):
+            return 0.0
+
+        def expected(mean: float, size: Any) -> Magnitudes:
+            absolute = self.box.absolute if self.box and not self.box.scales else mean
+            return Magnitudes(size * absolute, size * (mean**2 + self._sd_at(mean) ** 2), 0 * size)
+
+        own, others = expected(self.target, sizes[0]), expected(self.baseline, sizes[1:])
+        if own_is_higher:
+            return awaited(own, others, sizes[0] + sizes[1:]) / sizes[1:]
+        return awaited(others, own, sizes[0] + sizes[1:]) / sizes[0]
 
     def best_method(self) -> Method:
         """Keep the formula unless the real rule's power is known to differ from it."""
+        if self.clusters or self.limit is not None:
+            return "formula"
         smallest, rates = self.sizes.min(), (self.baseline, self.target)
         if self.sd is None:
             variances = [rate * (1 - rate) for rate in rates]
@@ -116,10 +179,12 @@ class Design:
         sign, steps = math.copysign(1, self.target - self.baseline), sum(map(box.steps, sizes))
 
         def draw(count: int, rng: "np.random.Generator") -> Floats:
-            own, wins = better.summaries(int(sizes[0]), count, rng), np.ones(count)
+            own, wins = better.drawn(int(sizes[0]), count, rng), np.ones(count)
             for size in sizes[1:]:
-                other = box.summaries(int(size), count, rng)
-                wins *= value_pvalues_against(*((own, other) if sign > 0 else (other, own))) < level
+                other = box.drawn(int(size), count, rng)
+                higher, lower = (own, other) if sign > 0 else (other, own)
+                credit = awaited(higher.magnitudes, lower.magnitudes, sizes[0] + size)
+                wins *= value_pvalues(higher.moments, lower.moments, credit) < level
             return wins
 
         runs = int(min(max(4e9 / steps, 6000), 40_000))

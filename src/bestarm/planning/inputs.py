@@ -10,12 +10,16 @@ from bestarm.core.arms import MAX_ARMS, lettered
 from bestarm.core.errors import (
     InputError,
     as_fraction,
+    check_choice,
     check_number,
     check_whole,
 )
 from bestarm.core.options import option
 from bestarm.planning.boxes import Box
 from bestarm.planning.past import Past
+from bestarm.stats.inputs import ALTERNATIVES
+
+LARGEST = 1e50  # of a mean or a spread, whose fourth powers must fit a float
 
 
 def _example() -> str:
@@ -33,6 +37,7 @@ def known_of(baseline: Any, sd: float | None, daily: float | None, past: Past | 
     sd = past.sd if sd is None else sd
     if sd is not None:
         sd = check_number(sd, f"{option('sd')} (the spread of the values)", 0, ends=False)
+        check_number(sd, option("sd"), 1 / LARGEST, LARGEST)
     if baseline is not None:
         box = Box(_level(baseline, option("baseline"), sd))
     elif sd is None and not 0 < box.mean < 1:
@@ -48,10 +53,10 @@ def _level(given: Any, name: str, sd: float | None) -> float:
     """Read a rate, or a mean if there is a standard deviation."""
     if sd is not None:
         try:
-            return check_number(float(given), name)
-        except ValueError:
+            return check_number(float(given), name, -LARGEST, LARGEST)
+        except (ValueError, OverflowError):
             raise InputError(
-                f"{name} is {given!r}. With {option('sd')} it is a mean: "
+                f"{name} is {given!r}. With {option('sd')} it is a mean, within ±{LARGEST:g}: "
                 f"{option('baseline', 42.5)} {option('sd', 60)}."
             ) from None
     try:
@@ -62,7 +67,7 @@ def _level(given: Any, name: str, sd: float | None) -> float:
         ) from None
 
 
-def target_of(known: Past, target: Any, lift: Any) -> float | None:
+def target_of(known: Past, target: Any, lift: Any, may_tie: bool = False) -> float | None:
     base = known.box.mean
     if target is not None and lift is not None:
         raise InputError(
@@ -76,7 +81,7 @@ def target_of(known: Past, target: Any, lift: Any) -> float | None:
             )
     elif target is not None:
         target = _level(target, option("target"), known.sd)
-    if target == base:
+    if target == base and not may_tie:
         raise InputError(
             f"The lift is zero, and no test can find that. Give the least that would matter. {_example()}"
         )
@@ -84,7 +89,39 @@ def target_of(known: Past, target: Any, lift: Any) -> float | None:
         raise InputError(
             f"The past values are never negative, so the target must be above 0. {_example()}"
         )
-    return None if target is None else float(target)
+    if target is None:
+        return base if may_tie else None
+    return check_number(target, "The target", -LARGEST, LARGEST)
+
+
+def limit_of(not_worse_than: Any, lower_is_better: bool, baseline: float, target: float) -> float:
+    """Return the lift that a variant must be shown to clear."""
+    name = option("not_worse_than")
+    tolerance = check_number(as_fraction(not_worse_than, name), name, 0, 1, ends=False)
+    if baseline == 0:
+        raise InputError(f"{name} is a share of the baseline, which is 0. Give the real baseline.")
+    limit = tolerance if lower_is_better else -tolerance
+    if (target - baseline) / abs(baseline) / limit >= 1:
+        raise InputError(
+            f"That lift is itself worse than {name} allows, so no test would show otherwise. Give "
+            "the lift that you expect, or leave it out for none."
+        )
+    return limit
+
+
+def sides_and_direction(
+    alternative: str, lower_is_better: bool, change: float | None
+) -> tuple[int, bool]:
+    """Return how many sides the test has, and whether the effect is a drop."""
+    check_choice(alternative, option("alternative"), (*ALTERNATIVES, "one-sided"))
+    seeks_a_drop = lower_is_better or alternative == "less"
+    is_a_drop = seeks_a_drop if change is None else change < 0
+    if (is_a_drop and alternative == "greater") or (seeks_a_drop and not is_a_drop):
+        raise InputError(
+            f"The effect points the other way from the one that is tested. Write a drop as "
+            f"{option('lift', '-10%')}."
+        )
+    return 2 if alternative == "two-sided" else 1, is_a_drop
 
 
 def as_lift(lift: float | str) -> float:

@@ -1,19 +1,28 @@
 """What past data says about a test to come: the baseline, the spread and the traffic."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from bestarm.analysis.scales import scale_of
 from bestarm.analysis.values import derive
+from bestarm.core.arrays import divide
+from bestarm.core.clusters import Clusters
+from bestarm.core.errors import InputError
+from bestarm.core.metrics import Metric
 from bestarm.core.options import option
 from bestarm.core.spec import Spec
+from bestarm.core.tally import Tally
+from bestarm.core.wording import plural
 from bestarm.planning.boxes import Box
+from bestarm.planning.design import ClusterShape
 from bestarm.reading import Purpose, Reading, read_one
 from bestarm.reading.guessing.control import control_of
 
 _FEWEST_PERIODS = 4
+_FEWEST_CLUSTERS = 4
 _DRYING_UP = 1 / 3  # of the average number of new visitors a period
 
 
@@ -34,6 +43,17 @@ class Past:
     notes: tuple[str, ...]
     saving: float = 0.0  # the share of the variance that a covariate removes
     audience: Audience | None = None
+    clusters: ClusterShape | None = None
+    guardrails: tuple["PastGuardrail", ...] = ()
+    spec: Spec = field(default_factory=Spec)
+
+
+class PastGuardrail(NamedTuple):
+    """`limit` is the lift that it must be shown to clear: its tolerance, with the sign of a harm."""
+
+    name: str
+    limit: float
+    past: Past
 
 
 def read_past(data: Any, **keywords: Any) -> Past:
@@ -42,30 +62,85 @@ def read_past(data: Any, **keywords: Any) -> Past:
         box = Box.of(data, "The past data")
         return Past(box, None if box.values is None else float(box.values.std()), None, ())
     purpose = Purpose(needs_arms=False, keeps_values=True)
-    reading = read_one(data, Spec().updated(**keywords), purpose)
-    metric = reading.metrics[0]
-    tally = derive(metric, reading.tally).tally
-    control = control_of(tally.arms)
-    name = tally.arms[control]
-    saving = max(derive(metric, reading.tally, reading.covariates).variance_saved or 0, 0)
+    spec = Spec().updated(**keywords)
+    reading = read_one(data, spec, purpose)
+    primary, *further = reading.metrics
+    tally, past = reading.tally, _past_of(primary, reading)
+    name = tally.arms[control_of(tally.arms)]
 
     notes = list(reading.reading_notes)
     if len(tally.arms) > 1:
         notes.append(f"The baseline is that of {name}.")
-    if saving:
+    if past.saving:
         notes.append(
-            f"The covariate saves {saving:.0%} of the traffic; analyze with {option('covariate')}."
+            f"The covariate saves {past.saving:.0%} of the traffic; analyze with {option('covariate')}."
         )
-    values = None if tally.is_rate or reading.values is None else reading.values[name]
+    if past.sd is not None and reading.values is not None:
+        past = replace(past, box=Box(past.box.mean, reading.values[name]))
+    daily = tally.daily_visitors
+    if tally.clusters and not _keep_coming(tally.clusters, len(tally.periods)):
+        daily = None  # more days would bring the same clusters again
+    return replace(
+        past,
+        daily=daily,
+        notes=tuple(notes),
+        audience=None if tally.clusters else _audience(reading),
+        guardrails=tuple(_guardrail(metric, reading) for metric in further if metric.guardrail),
+        spec=spec,
+    )
+
+
+def _past_of(metric: Metric, reading: Reading) -> Past:
+    tally = derive(metric, reading.tally).tally
+    control = control_of(tally.arms)
+    saving = max(derive(metric, reading.tally, reading.covariates).variance_saved or 0, 0)
     sd = float(np.sqrt(tally.pooled.squares[0, control] / tally.arm_visitors[control]))
     return Past(
-        box=Box(float(tally.mean[control]), values),
+        box=Box(float(tally.mean[control])),
         sd=None if tally.is_rate else sd,
-        daily=tally.daily_visitors,
-        notes=tuple(notes),
+        daily=None,
+        notes=(),
         saving=saving,
-        audience=_audience(reading),
+        clusters=_shape_of(tally, tally.clusters) if tally.clusters else None,
     )
+
+
+def _shape_of(tally: Tally, clusters: Clusters) -> ClusterShape:
+    """All arms tell of the clusters, since there are seldom many."""
+    count, scale, units = len(clusters.arm), scale_of(tally), tally.arm_visitors
+    if count < _FEWEST_CLUSTERS:
+        raise InputError(
+            f"The past data has {plural(count, clusters.noun)}, too few to show how they vary. Give "
+            f"at least {_FEWEST_CLUSTERS}."
+        )
+    inflated = float((scale.variances * units * (units - 1)).sum())
+    return ClusterShape(
+        noun=clusters.noun,
+        size=float(units.sum()) / count,
+        evenness=float(scale.arms.visitors.sum()) / count,
+        design_effect=max(float(divide(inflated, tally.pooled.squares.sum())), 1),
+    )
+
+
+def _keep_coming(clusters: Clusters, periods: int) -> bool:
+    """Time slots do, and so do new accounts."""
+    return bool(np.mean(clusters.period >= periods / 2) > _DRYING_UP)
+
+
+def _guardrail(metric: Metric, reading: Reading) -> PastGuardrail:
+    if metric.tolerance is None or metric.lower_is_better is None:
+        example = option("guardrails", f"{metric.name}:lower:5%")
+        raise InputError(
+            f"To be planned for, the guardrail {metric.name} needs its direction and the harm that "
+            f"is acceptable, as in {example}."
+        )
+    past = _past_of(metric, reading)
+    if not past.box.mean or past.sd == 0 or (past.sd is None and past.box.mean == 1):
+        raise InputError(
+            f"The past data leaves nothing to plan {metric.name} from. Give data in which it varies."
+        )
+    limit = metric.tolerance if metric.lower_is_better else -metric.tolerance
+    return PastGuardrail(metric.name, limit, past)
 
 
 def _is_a_list_of_outcomes(data: Any) -> bool:

@@ -4,6 +4,9 @@ import math
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
+from bestarm.analysis.history import history_of
 from bestarm.core.errors import (
     InputError,
     as_fraction,
@@ -15,10 +18,16 @@ from bestarm.core.errors import (
 from bestarm.core.options import option
 from bestarm.core.spec import Split
 from bestarm.planning.design import Design, Method
-from bestarm.planning.inputs import known_of, shares_of, target_of, unknown_of
-from bestarm.planning.past import read_past
-from bestarm.planning.results import Plan, days_for, lift_of
-from bestarm.stats.inputs import ALTERNATIVES
+from bestarm.planning.inputs import (
+    known_of,
+    limit_of,
+    shares_of,
+    sides_and_direction,
+    target_of,
+    unknown_of,
+)
+from bestarm.planning.past import PastGuardrail, read_past
+from bestarm.planning.results import GuardrailNeed, Plan, days_for, lift_of
 
 _FOUR_WEEKS, LONG_DAYS = 28, 180
 
@@ -39,6 +48,8 @@ def plan(
     daily: float | None = None,
     days: int | None = None,
     past: Any = None,
+    not_worse_than: float | str | None = None,
+    history: Any = None,
     method: str = "auto",
     **flags: Any,
 ) -> Plan:
@@ -58,13 +69,17 @@ def plan(
         arms: How many arms, with the control. By default two.
         split: The arms' shares, the control first, such as "90/10".
         alternative: "two-sided", or "one-sided" (also "greater" or "less").
-        lower_is_better: When solving for the effect, whether to look for a drop.
+        lower_is_better: When solving for the effect, or with `not_worse_than`: whether a drop is a gain.
         daily: Visitors a day, over all arms.
         days: Instead of `per_arm`, how long the test can run.
         past: Past data, as a path, a data frame or a list of outcomes. It gives the baseline, the
             values' spread and shape, and the traffic.
+        not_worse_than: Plan to show that a variant is no worse than this, such as "2%". Then
+            `lift` is the one that you expect, and by default none.
+        history: Past tests, as `analyze` takes them, to say whether the lift is realistic.
         method: "auto", or "formula" to insist on the textbook one.
-        **flags: How to read `past`: the keywords of `analyze` that name columns.
+        **flags: How to read `past`: the keywords of `analyze` that name columns. With `cluster`
+            the plan counts clusters, and with `guardrails` it is large enough for their tolerances.
 
     Examples:
         >>> plan(baseline=0.02, target=0.03).per_arm
@@ -76,7 +91,7 @@ def plan(
         )
     known = known_of(baseline, sd, daily, None if past is None else read_past(past, **flags))
     base, daily, shares = known.box.mean, known.daily, shares_of(arms, split)
-    aim = target_of(known, target, lift)
+    aim = target_of(known, target, lift, may_tie=not_worse_than is not None)
     if days is not None:
         if daily is None or per_arm is not None:
             raise InputError(
@@ -98,36 +113,39 @@ def plan(
             f"A power of {wanted:.3g} is not above α, which luck alone gives. For example: "
             f"{option('power', '80%')}."
         )
-    sides = (
-        2
-        if check_choice(alternative, option("alternative"), (*ALTERNATIVES, "one-sided"))
-        == "two-sided"
-        else 1
-    )
-    lower = (lower_is_better or alternative == "less") if aim is None else aim < base
-    if (lower and alternative == "greater") or (
-        not lower and (lower_is_better or alternative == "less")
-    ):
-        raise InputError(
-            f"The effect points the other way from the one that is tested. Write a drop as "
-            f"{option('lift', '-10%')}."
-        )
+    if not_worse_than is None:
+        change = None if aim is None else aim - base
+        limit, (sides, lower) = None, sides_and_direction(alternative, lower_is_better, change)
+    else:
+        limit, sides, lower = limit_of(not_worse_than, lower_is_better, base, aim or 0), 1, False
 
-    size = 1000 if per_arm is None else check_whole(per_arm, option("per_arm"), 2)
-    guess = base + 0.01 * (known.sd or min(base, 1 - base))
-    box = None if known.box.values is None else known.box
-    design = Design(
-        base, guess if aim is None else aim, size, level, sides, shares, known.sd, box, known.saving
-    )
     insists = check_choice(method, option("method"), ("auto", "formula")) == "formula"
+    design = Design(
+        baseline=base,
+        target=base + 0.01 * (known.sd or min(base, 1 - base)) if aim is None else aim,
+        per_arm=1000 if per_arm is None else check_whole(per_arm, option("per_arm"), 2),
+        alpha=level,
+        sides=sides,
+        shares=shares,
+        sd=known.sd,
+        box=None if known.box.values is None else known.box,
+        saving=known.saving,
+        clusters=known.clusters,
+        limit=limit,
+        awaits=not insists,
+    )
     design, how = _solve(design, unknown, wanted, lower, insists)
+    needs = tuple(_need_of(guardrail, design, wanted) for guardrail in known.guardrails)
+    is_larger = unknown == "per_arm" and any(need.per_arm > design.per_arm for need in needs)
+    if unknown == "per_arm":
+        design = _large_enough(design, needs)
 
     total = int(design.sizes.sum())
     audience = known.audience if known.audience and total > known.audience.seen else None
     if audience:
         daily = days = None
     days, soon = days_for(total, daily) if days is None else days, None
-    if daily and days and days > LONG_DAYS:
+    if daily and days and days > LONG_DAYS and limit is None:
         short = replace(design, per_arm=max(_FOUR_WEEKS * daily / shares.size, 2)).solved(
             "target", wanted, "formula", lower
         )
@@ -141,7 +159,7 @@ def plan(
         per_arm=int(design.per_arm),
         sizes=tuple(map(int, design.sizes)),
         total=total,
-        power=design.power(how) if unknown == "power" else wanted,
+        power=design.power(how) if unknown == "power" or is_larger else wanted,
         alpha=design.alpha,
         alternative="two-sided" if sides == 2 else "one-sided",
         daily=daily,
@@ -151,8 +169,42 @@ def plan(
         method=how,
         notes=known.notes,
         audience=audience,
+        not_worse_than=None if limit is None else abs(limit),
+        clusters_per_arm=design.clusters
+        and math.ceil(design.per_arm / design.clusters.size - 1e-9),
+        guardrails=needs,
+        history=None if history is None else history_of(history, known.spec),
         design=design,
     )
+
+
+def _need_of(guardrail: PastGuardrail, main: Design, power: float) -> GuardrailNeed:
+    """Take the guardrail to be unchanged, and find the size that shows it within its tolerance."""
+    past = guardrail.past
+    design = replace(
+        main,
+        baseline=past.box.mean,
+        target=past.box.mean,
+        alpha=2 * main.alpha / main.sides if main.limit is None else main.alpha,
+        sides=1,
+        shares=np.array([main.shares[0], main.shares[1:].min()]),
+        sd=past.sd,
+        box=None,
+        saving=past.saving,
+        clusters=past.clusters,
+        limit=guardrail.limit,
+    )
+    solved, _ = _solve(design, "per_arm", power, lower=False, insists=True)
+    per_arm = math.ceil(solved.per_arm * 2 / main.shares.size)
+    return GuardrailNeed(guardrail.name, abs(guardrail.limit), per_arm)
+
+
+def _large_enough(design: Design, needs: tuple[GuardrailNeed, ...]) -> Design:
+    """Make room for every guardrail, and for whole clusters."""
+    per_arm = max([design.per_arm, *(need.per_arm for need in needs)])
+    if design.clusters:
+        per_arm = int(math.ceil(per_arm / design.clusters.size) * design.clusters.size)
+    return replace(design, per_arm=per_arm)
 
 
 def _solve(

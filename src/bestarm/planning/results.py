@@ -7,13 +7,16 @@ from typing import Any
 
 import numpy as np
 
+from bestarm.analysis import Portfolio
 from bestarm.core.result import UNLISTED, Result, plain
 from bestarm.planning.design import Design, Method
 from bestarm.planning.past import Audience
 from bestarm.policies import Decide, Uniform
 from bestarm.simulation import MAX_TRIALS, Environment, simulate
+from bestarm.stats.bayes.shrinkage import chance_of
 
 _HORIZON, _MOST_SIMULATED_ARMS = 4, 12
+_FACTORS = (0.5, 0.75, 1, 1.5, 2)
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,16 @@ class Choice:
     per_arm: int
     total: int
     days: int | None
+    not_worse_than: float | None = None
+
+
+@dataclass(frozen=True)
+class GuardrailNeed:
+    """The visitors an arm that show an unchanged guardrail to be within its tolerance."""
+
+    name: str
+    tolerance: float
+    per_arm: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +50,8 @@ class Plan(Result):
         method: "formula"; or, where that is poor, "exact" or "simulated".
         four_week_lift: For a test of over half a year, the smallest lift that four weeks could find.
         audience: If the past data ran out of new visitors, and had too few: how many it saw, of how many.
+        clusters_per_arm: If whole clusters are randomized, how many those visitors are.
+        history: What the past tests show, if any were given.
     """
 
     solved: str
@@ -57,7 +72,18 @@ class Plan(Result):
     method: Method
     notes: tuple[str, ...]
     audience: Audience | None
+    not_worse_than: float | None
+    clusters_per_arm: int | None
+    guardrails: tuple[GuardrailNeed, ...]
+    history: Portfolio | None
     design: Design = field(repr=False, metadata=UNLISTED)
+
+    @property
+    def chance_of_lift(self) -> float | None:
+        """By the history, the share of variants whose real lift is as large as this one."""
+        if not (self.history and self.history.spread and self.lift) or self.not_worse_than:
+            return None
+        return chance_of(self.lift, self.history.spread)
 
     @cached_property
     def nearby(self) -> tuple[Choice, ...]:
@@ -67,7 +93,9 @@ class Plan(Result):
         own = design.solved("per_arm", self.power, quick)
         if own is None or not self.alpha < self.power < 0.9999:
             return ()
-        for factor in (0.5, 0.75, 1, 1.5, 2):
+        if design.limit is not None:
+            return self._other_tolerances(design.limit)
+        for factor in _FACTORS:
             target = self.baseline + factor * (self.target - self.baseline)
             if (self.sd is None and not 0 < target < 1) or (
                 design.box and design.box.scales and target <= 0
@@ -85,17 +113,31 @@ class Plan(Result):
                     if factor == 1
                     else replace(other, per_arm=math.ceil(other.per_arm * scale))
                 )
-                total = int(other.sizes.sum())
-                choices.append(
-                    Choice(
-                        target,
-                        lift_of(other),
-                        int(other.per_arm),
-                        total,
-                        days_for(total, self.daily),
-                    )
-                )
+                choices.append(self._choice(other))
         return tuple(choices)
+
+    def _other_tolerances(self, limit: float) -> tuple[Choice, ...]:
+        lift = self.lift or 0
+        limits = [factor * limit for factor in _FACTORS]
+        usable = [own for own in limits if abs(own) < 1 and lift / own < 1]
+        designs = [
+            self.design
+            if own == limit
+            else replace(self.design, limit=own).solved("per_arm", self.power, "formula")
+            for own in usable
+        ]
+        return tuple(map(self._choice, filter(None, designs)))
+
+    def _choice(self, design: Design) -> Choice:
+        total = int(design.sizes.sum())
+        return Choice(
+            target=design.target,
+            lift=lift_of(design),
+            per_arm=int(design.per_arm),
+            total=total,
+            days=days_for(total, self.daily),
+            not_worse_than=None if design.limit is None else abs(design.limit),
+        )
 
     @cached_property
     def typical(self) -> dict[str, int | None]:
@@ -104,6 +146,8 @@ class Plan(Result):
         These are from a few dozen simulated runs, so rough. None is over four times
         what one look needs for a power of 80%.
         """
+        if self.design.clusters or self.not_worse_than or self.guardrails:
+            return {}
         even = replace(self.design, shares=np.full(len(self.sizes), 1 / len(self.sizes)))
         usual = even.solved("per_arm", 0.8, "formula")
         arms, total = len(self.sizes), int(usual.sizes.sum()) if usual else MAX_TRIALS
@@ -133,7 +177,9 @@ class Plan(Result):
         return typical | {"decide": typical.get("decide", typical["sequential"])}
 
     def to_dict(self) -> dict[str, Any]:
-        more: dict[str, Any] = plain({"nearby": self.nearby, "typical": self.typical})
+        more: dict[str, Any] = plain(
+            {"nearby": self.nearby, "typical": self.typical, "chance_of_lift": self.chance_of_lift}
+        )
         return super().to_dict() | more
 
 

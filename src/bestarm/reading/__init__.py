@@ -59,7 +59,7 @@ def read_one(data: Any, spec: Spec, purpose: Purpose | None = None) -> Reading:
     if len(readings.tests) > 1:
         raise InputError(f"{option('by')} is only for an analysis. Keep one test in the file.")
     for doubt in readings.doubts:
-        if doubt.about == "data":
+        if doubt.about == "data" or (purpose and purpose.needs_direction):
             raise doubt.question
     return readings.only
 

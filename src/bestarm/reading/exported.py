@@ -9,6 +9,7 @@ from bestarm.core.errors import InputError
 from bestarm.core.notes import Note
 from bestarm.core.options import option
 from bestarm.core.spec import ALL, NONE, Spec
+from bestarm.core.tally import Tally
 from bestarm.reading.results import Reading
 from bestarm.reading.sources.table import Table, collect
 
@@ -74,6 +75,7 @@ class Export:
             arm="arm_id",
             time="period",
             unit=NONE,
+            cluster=given.cluster or NONE,
             visitors=NONE if self.raw else "visitors",
             sd=None if self.raw or self.is_rate else "sd",
             noun=given.noun or "visitor",
@@ -90,12 +92,19 @@ class Export:
         note = Note("This is an export of bestarm serve, judged by that experiment's settings.")
         segments = reading.segments
         if segments:
-            tallies = {name: replace(own, adaptive=True) for name, own in segments.tallies.items()}
+            tallies = {name: _as_the_service_has_it(own) for name, own in segments.tallies.items()}
             segments = segments._replace(tallies=tallies)
         return replace(
             reading,
-            tally=replace(reading.tally, adaptive=True),
+            tally=_as_the_service_has_it(reading.tally),
             segments=segments,
             notes=(note, *reading.notes),
             live=live,
         )
+
+
+def _as_the_service_has_it(tally: Tally) -> Tally:
+    """The service does not count the values that are not zero, so its rows must not either."""
+    magnitudes = tally.cells.magnitudes.copy()
+    magnitudes[..., 0, -1] = 0
+    return replace(tally, adaptive=True, cells=tally.cells._replace(magnitudes=magnitudes))

@@ -4,7 +4,8 @@ import re
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple, TypeAlias
 
-from bestarm.core.errors import Choice, InputError
+from bestarm.core.errors import Choice, InputError, as_fraction, check_number
+from bestarm.core.options import option
 from bestarm.core.spec import Names, Spec, names_in
 from bestarm.reading.results import Facts
 from bestarm.reading.sources.table import Column, Table
@@ -17,6 +18,7 @@ Merge: TypeAlias = Literal["sum", "avg", "max", "once"]
 _TEST = re.compile(rf"(.+?)\s*(>\s*0|\b{PRESENT})", re.IGNORECASE)
 _EQUALS = re.compile(r"(.+?)\s*==?\s*('.*'|\".*\"|[^/]+)")
 _MERGE = re.compile(r"(sum|avg|max)\((.+)\)", re.IGNORECASE)
+_SHARE = re.compile(r"\s*[-+]?[\d.]+\s*%?")
 _ONCE = re.compile(r"once\((.+),(.+)\)", re.IGNORECASE)
 
 
@@ -61,16 +63,21 @@ class Term:
 
 @dataclass(frozen=True)
 class Formula:
-    """A term, or the ratio of two, with which way is "better" and what a "blank" means."""
+    """A term, or the ratio of two, with which way is "better" and what a "blank" means.
+
+    `tolerance` is the harm that a guardrail allows, as a share.
+    """
 
     top: Term
     bottom: Term | None = None
     better: str | None = None
     blank: str | None = None
+    tolerance: float | None = None
 
     def __str__(self) -> str:
         text = f"{self.top}/{self.bottom}" if self.bottom else str(self.top)
-        return ":".join(part for part in (text, self.blank, self.better) if part)
+        tolerance = self.tolerance and f"{100 * self.tolerance:.10g}%"
+        return ":".join(part for part in (text, self.blank, self.better, tolerance) if part)
 
     @property
     def name(self) -> str:
@@ -107,6 +114,9 @@ def parse(text: str, table: Table, named_by: str) -> Formula:
         return replace(parse(rest, table, named_by), better=ending.lower())
     if rest and ending.lower() in ("zero", "skip") and text.count(":") < 10:
         return replace(parse(rest, table, named_by), blank=ending.lower())
+    if rest and _SHARE.fullmatch(ending) and text.count(":") < 10:
+        formula = parse(rest, table, named_by)
+        return replace(formula, tolerance=_tolerance(ending, formula.name, named_by))
     try:
         return Formula(_term(text, table, named_by))
     except InputError:
@@ -115,6 +125,16 @@ def parse(text: str, table: Table, named_by: str) -> Formula:
     cuts = [at for at, character in enumerate(text) if character == "/"]
     cut = next((at for at in cuts if table.get(text[:at].strip())), cuts[0])
     return Formula(_term(text[:cut], table, named_by), _term(text[cut + 1 :], table, named_by))
+
+
+def _tolerance(text: str, metric: str, named_by: str) -> float:
+    if named_by != "guardrails":
+        raise InputError(
+            f"Only a guardrail takes a tolerance. Pass {option('guardrails', f'{metric}:{text}')}, "
+            f"or for the deciding metric {option('not_worse_than', text)}."
+        )
+    name = f"The tolerance of {metric}"
+    return check_number(as_fraction(text, name), name, 0, ends=False)
 
 
 def _term(text: str, table: Table, named_by: str) -> Term:
@@ -166,9 +186,9 @@ def formulas_of(table: Table, spec: Spec) -> list[Named]:
     """List a spec's metrics: the primary one, the further ones, then the guardrails."""
     primary = primary_of(table, spec)
     named = [primary] if primary else []
-    for option, given in (("metrics", spec.metrics), ("guardrails", spec.guardrails)):
-        formulas = parse_all(given, table, option)
-        named += [Named(formula, option, at) for at, formula in enumerate(formulas)]
+    for name, given in (("metrics", spec.metrics), ("guardrails", spec.guardrails)):
+        formulas = parse_all(given, table, name)
+        named += [Named(formula, name, at) for at, formula in enumerate(formulas)]
     return named
 
 

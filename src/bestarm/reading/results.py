@@ -20,11 +20,13 @@ class Purpose(NamedTuple):
 
     Attributes:
         needs_arms: False for data from before a test, which may have one arm or none.
+        needs_direction: Whether it matters which way is better, for a job with no verdict.
         keeps_values: Whether to bring back each unit's value, for resampling.
         numbered_arms: The arms' names, if the table has only their numbers.
     """
 
     needs_arms: bool = True
+    needs_direction: bool = False
     keeps_values: bool = False
     numbered_arms: tuple[str, ...] = ()
 
@@ -85,6 +87,8 @@ class Reading:
         values: Each arm's own values, if they were asked for.
         control: Its name; None for the arm that is named like one.
         control_doubt: The question to ask, if another control would change the verdict.
+        is_cumulative: Whether the periods come from running totals, so that a period's
+            conversions are not those of its own visitors.
         live: The state of the live experiment that this is an export of.
     """
 
@@ -98,6 +102,7 @@ class Reading:
     control_doubt: Question | None = None
     notes: tuple[Note, ...] = ()
     assumed: tuple[Assumption, ...] = ()
+    is_cumulative: bool = False
     live: Mapping[str, Any] = field(default_factory=dict)
 
     @property

@@ -41,6 +41,8 @@ def columns_in_use(table: Table, spec: Spec) -> dict[Column, str]:
             in_use.setdefault(own.formula.top.column, own.option)
     for column in _all(table, spec, "covariate"):
         in_use.setdefault(column, "covariate")
+    for column in _all(table, spec, "cluster"):
+        in_use.setdefault(column, "cluster")
     if column := table.find_one(spec.converted_at, "converted_at"):
         in_use.setdefault(column, "converted_at")
     return in_use

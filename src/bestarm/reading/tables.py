@@ -117,10 +117,13 @@ def _per_period(reading: Reading, layout: Layout) -> Reading:
         refuse_if_only_growing(reading.tally, layout.name_of("period"))
     if not cumulative:
         return reading
-    if len(reading.tally.columns) > 1 or reading.segments:
-        raise InputError("Running totals allow one metric and no segments. Analyze each apart.")
+    if len(reading.tally.columns) > 1 or reading.segments or layout.clustering:
+        raise InputError(
+            "Running totals allow one metric, and no segments or clusters. Analyze each apart, or "
+            "keep only the last period's rows."
+        )
     notes = (*reading.notes, Note("Read the figures as running totals."))
-    return replace(reading, tally=per_period(reading.tally), notes=notes)
+    return replace(reading, tally=per_period(reading.tally), notes=notes, is_cumulative=True)
 
 
 def _ask_once_for_all(tests: Tests) -> None:

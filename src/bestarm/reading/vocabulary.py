@@ -55,6 +55,10 @@ TRAIT = _set("""age gender sex mobile desktop device country region city browser
 TRAIT_LABELS = _set("mobile desktop tablet phone ios android male female returning")
 TRANSACTION = _set("order orders transaction transactions purchase purchases booking invoice")
 PLACE = _set("store shop location school site clinic restaurant")
+GROUP = PLACE | _set("""account company organization organisation org team workspace tenant
+    household family class classroom village city town region market geo dma district county state
+    zone area branch hospital practice ward office cluster""")
+SLOT = _set("slot timeslot window block shift hour interval period switchback")
 THING = (
     TRANSACTION
     | PLACE
@@ -81,6 +85,7 @@ MISSING = _set("na n/a #n/a nan null none nil - -- – — . ? \\n <na>") | {""}
 
 _FILLER = _set("name id key label of the unique ab is has did nb de")
 _ID = _set("id ids uid uuid guid")
+_NUMBERING = _ID | _set("code no nr num number index")
 _TOTAL = re.compile(
     r"((grand|sub|overall)[ -]?)?(totals?|totale|totaal|totaux|sum|summe|gesamt|gesamtsumme"
     r"|gesamtergebnis|insgesamt|total général|total general"
@@ -119,6 +124,12 @@ def means(name: str, vocabulary: frozenset[str], also: frozenset[str] = frozense
 
 def names_arms(name: str) -> bool:
     return means(name, ARM, TREATED)
+
+
+def names_clusters(name: str) -> bool:
+    """Recognise what is often randomized as a whole: "school", "account_id", "time slot"."""
+    glued = name.casefold().removesuffix("id")
+    return means(name, GROUP | SLOT, _NUMBERING | {"time", "start"}) or glued in GROUP | SLOT
 
 
 def is_id(name: str) -> bool:

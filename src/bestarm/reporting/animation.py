@@ -10,8 +10,8 @@ import numpy as np
 import vl_convert
 from rich.cells import cell_len
 
-from bestarm.analysis.beliefs import curves_of
 from bestarm.analysis.curves import Curves, beta_curves
+from bestarm.analysis.scales import scale_of
 from bestarm.core.errors import InputError, check_whole
 from bestarm.core.parallel import progress_bar
 from bestarm.core.saving import check_suffix, write_atomically
@@ -84,7 +84,7 @@ def _frames(simulation: Simulation, runs: PolicyRuns, ends: np.ndarray) -> Itera
     def curves(tally: Tally) -> Curves:
         tally = tally.faded(getattr(runs.policy, "half_life", None))
         if not tally.is_rate:
-            return curves_of(tally, split_moved=False)
+            return scale_of(tally).curves()
         a, b = getattr(runs.policy, "prior", (1, 1))
         return beta_curves(
             a + tally.arm_total, b + np.maximum(tally.arm_visitors - tally.arm_total, 0)

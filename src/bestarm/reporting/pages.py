@@ -20,8 +20,10 @@ from bestarm.core.wording import shorten
 from bestarm.planning import Plan, Power
 from bestarm.reporting.blocks import Block, Facts, blocks_of
 from bestarm.reporting.charts import arms, courses, parts, specs, tests
+from bestarm.reporting.charts.lift_course import has_lifts_over_time, lift_over_time
 from bestarm.reporting.charts.parts import Spec
 from bestarm.reporting.describe.analysis import metric_blocks, segment_blocks
+from bestarm.reporting.describe.portfolio import outcome_of
 from bestarm.reporting.notebook import html_of
 from bestarm.simulation import Simulation
 
@@ -117,7 +119,11 @@ def page_of(result: Any) -> Page:
 
 
 def _of_analysis(result: Analysis, lead: str, tables: list[Block], facts: Facts) -> Page:
-    over_time = [courses.course, specs.traffic, courses.evidence] if result.periods > 1 else []
+    over_time = [courses.course, specs.traffic] if result.periods > 1 else []
+    if over_time and not result.cluster:
+        over_time.append(courses.evidence)
+    if has_lifts_over_time(result):
+        over_time.insert(0, lift_over_time)
     sections: dict[str, list[Any]] = {
         "Each arm": [
             tables[0],
@@ -152,7 +158,9 @@ def _of_analysis(result: Analysis, lead: str, tables: list[Block], facts: Facts)
         "What was assumed": [own.text for own in result.assumed],
         "How the data was read": list(facts.lines.get("Read", [])),
     }
-    is_blocked = result.verdict.guardrails_harmed or result.verdict.guardrails_unclear
+    verdict = result.verdict
+    is_held_back = verdict.winner is not None and verdict.recommended is None
+    is_blocked = is_held_back or verdict.guardrails_harmed or verdict.guardrails_unclear
     return Page(
         f"Test of {shorten(result.metric)}",
         lead,
@@ -168,7 +176,7 @@ def _changes(title: str, groups: dict[str, Any], result: Analysis) -> list[Spec]
 
 def _overview(results: Analyses) -> list[Block | Spec]:
     usable = {key: result for key, result in results.items() if isinstance(result, Analysis)}
-    counts = Counter(usable[key].verdict.status if key in usable else "unusable" for key in results)
+    counts = Counter(map(outcome_of, results.values()))
     kinds, y = list(counts), parts.rows("arm", list(counts))
     bars = parts.layer(
         {"type": "bar", "color": parts.colour(0)},

@@ -12,7 +12,8 @@ import sqlalchemy as sa
 from bestarm.analysis import Analysis
 from bestarm.analysis.decide import decide
 from bestarm.analysis.rules import new_evidence
-from bestarm.core.tally import Cells, Tally
+from bestarm.core.cells import Cells
+from bestarm.core.tally import Tally
 from bestarm.policies import GOALS
 from bestarm.policies.allocation import offered_arms, split_among
 from bestarm.reading import Reading
@@ -130,7 +131,10 @@ class Record:
                 experiment.held < experiment.closed
                 or ended >= (experiment.started or 0) + plan.hold_seconds
             )
-            evidence.advance(tally.moments.at(experiment.closed), may_drop=may_drop)
+            closing = experiment.closed
+            evidence.advance(
+                tally.moments.at(closing), tally.magnitudes.at(closing), may_drop=may_drop
+            )
             experiment.closed, experiment.held = (
                 experiment.closed + 1,
                 experiment.held + (not may_drop),

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from bestarm.analysis import Analysis
-from bestarm.analysis.run import tally_of
+from bestarm.analysis.run import outcome_of
 from bestarm.core.arrays import Floats, Seed
 from bestarm.core.errors import InputError, check_number, check_whole
 from bestarm.core.options import option
@@ -39,6 +39,7 @@ def simulate(
     refresh: int | str | None = None,
     cost: float = 0.0,
     alpha: float = 0.05,
+    lower_is_better: bool | None = None,
     history: bool = False,
     rng: Seed = None,
     workers: int | None = None,
@@ -57,6 +58,7 @@ def simulate(
             By default it is 1 if all policies are textbook ones. With 1 no verdict ever comes.
         cost: The cost of one trial.
         alpha: The sequential rule's risk of a wrong winner.
+        lower_is_better: Whether to seek the lowest rate. By default, only if your own test does.
         history: Whether to keep every trial of each policy's first run.
         rng: A seed or a Generator. It gives the same result for any `workers` or `executor`.
         workers: How many threads to use. By default, one per core.
@@ -68,7 +70,7 @@ def simulate(
         >>> bool(sim["ts"].regret.mean() < sim["even"].regret.mean() / 3)
         True
     """
-    environment, tally = _environment(rates)
+    environment, tally, seeks_lowest = _environment(rates, lower_is_better)
     if trials is None and tally is None:
         raise InputError(
             f"The length of a run is missing. Give it, as in {option('trials', 1000)}."
@@ -89,6 +91,9 @@ def simulate(
     stages, arms = environment.stages(trials), environment.arms
     if any(len(stage.base) not in (1, runs) for stage in stages):
         raise InputError(f"The rates need one row, or a row for each of the {runs:,} runs.")
+    true_rates = stages[-1].base.mean(axis=0) + stages[-1].slope * (trials - 1)
+    if seeks_lowest:
+        stages = [stage.mirrored(environment.is_rate) for stage in stages]
     points = min(max(trials // (16 * len(arms) + 32), 10), 100)  # recording costs an arm a point
     marks = np.unique(np.ceil(np.arange(1, points + 1) * trials / points).astype(np.int64))
     best, noise = best_totals(stages, marks), None if environment.is_rate else environment.noise
@@ -102,7 +107,9 @@ def simulate(
             own = [stage._replace(base=_rows(stage.base, block)) for stage in stages]
             seed = np.random.SeedSequence(entropy, spawn_key=(at,))
             size, keeps = block.stop - block.start, history and at == 0
-            job = Job(policy, arms, own, noise, marks, size, period, alpha, keeps, seed)
+            job = Job(
+                policy, arms, own, noise, marks, size, period, alpha, keeps, seed, seeks_lowest
+            )
             plans[name].append(partial(run_block, job, _rows(best.T, block).T))
     jobs = [job for plan in plans.values() for job in plan]
     blocks = iter(list(run_jobs(jobs, workers, executor, "Simulating" if progress else None)))
@@ -110,7 +117,6 @@ def simulate(
         name: summarize(name, plan[0].args[0], list(islice(blocks, len(plan))), cost)
         for name, plan in plans.items()
     }
-    true_rates = stages[-1].base.mean(axis=0) + stages[-1].slope * (trials - 1)
     notes = _notes(tally, environment, period)
     return Simulation(
         arms,
@@ -122,20 +128,23 @@ def simulate(
         cost,
         results,
         notes,
+        seeks_lowest,
     )
 
 
-def _environment(rates: Any) -> tuple[Environment, Tally | None]:
+def _environment(
+    rates: Any, lower_is_better: bool | None
+) -> tuple[Environment, Tally | None, bool]:
     if isinstance(rates, Environment):
-        return rates, None
+        return rates, None, bool(lower_is_better)
     if (
         isinstance(rates, str | os.PathLike | Tally | Analysis)
         or hasattr(rates, "columns")
         or tally_of_pairs(rates)
     ):
-        tally = tally_of(rates)
-        return Environment.of_tally(tally), tally
-    return Environment(rates), None
+        tally, seeks_lowest, _ = outcome_of(rates, lower_is_better)
+        return Environment.of_tally(tally), tally, seeks_lowest
+    return Environment(rates), None, bool(lower_is_better)
 
 
 def _named(policies: Any) -> dict[str, Policy]:

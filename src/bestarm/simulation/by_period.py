@@ -3,9 +3,10 @@
 import numpy as np
 
 from bestarm.core.arrays import Flags, Floats, Ints, divide
+from bestarm.core.cells import Cells
 from bestarm.core.moments import Moments
 from bestarm.core.parallel import pulse
-from bestarm.core.tally import Cells, Tally, numbered
+from bestarm.core.tally import Tally, numbered
 from bestarm.policies.allocation import checked_weights, is_built_in, offered_arms, period_length
 from bestarm.simulation.environment import Stage
 from bestarm.simulation.job import Job, Played

@@ -27,6 +27,10 @@ class Stage(NamedTuple):
     slope: Floats
     present: Ints
 
+    def mirrored(self, is_rate: bool) -> "Stage":
+        """Turn the outcome round, so that a policy that seeks the highest finds the lowest."""
+        return self._replace(base=is_rate - self.base, slope=-self.slope)
+
 
 @dataclass(frozen=True, eq=False)
 class Environment:

@@ -21,6 +21,7 @@ class Job:
     alpha: float
     keeps_history: bool
     seed: np.random.SeedSequence
+    is_mirrored: bool  # whether the stages are turned round, since lower is better
 
     @property
     def trials(self) -> int:

@@ -1,13 +1,15 @@
 """What a simulation found."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from bestarm.core.arrays import Floats, Ints, divide
+from bestarm.core.cells import Cells
 from bestarm.core.errors import InputError
+from bestarm.core.moments import Magnitudes
 from bestarm.core.result import UNLISTED, Result, plain
 from bestarm.core.tally import Tally
 from bestarm.core.wording import listing
@@ -65,7 +67,10 @@ class History:
         if self.is_rate:
             return Tally.from_counts(total, visitors, self.names, adaptive=True)
         squares = summed((self.rewards - divide(total, visitors).ravel()[cell]) ** 2)
-        return Tally.from_values(total, squares, visitors, self.names, adaptive=True)
+        tally = Tally.from_values(total, squares, visitors, self.names, adaptive=True)
+        parts = np.abs(self.rewards), self.rewards**2, 1.0 * (self.rewards != 0)
+        cells = Cells.of_one_column(*tally.moments, Magnitudes(*map(summed, parts)))
+        return replace(tally, cells=cells)
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,6 +109,7 @@ class Simulation(Result, Mapping[str, PolicyRuns]):
         true_rates: The arms' rates at the last trial, averaged over runs if they differ.
         refresh: The trials in a period, or "growing".
         cost: The cost of one trial.
+        lower_is_better: Whether the policies sought the lowest reward, so that regret is the excess.
     """
 
     arms: tuple[str, ...]
@@ -115,6 +121,7 @@ class Simulation(Result, Mapping[str, PolicyRuns]):
     cost: float
     policies: dict[str, PolicyRuns]
     notes: tuple[str, ...] = ()
+    lower_is_better: bool = False
 
     def __getitem__(self, name: str) -> PolicyRuns:
         return self.policies[name]

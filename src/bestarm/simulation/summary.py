@@ -12,7 +12,7 @@ from bestarm.policies.allocation import step_of
 from bestarm.simulation.by_period import play_by_period
 from bestarm.simulation.by_trial import play_by_trial
 from bestarm.simulation.environment import rates_at
-from bestarm.simulation.job import Job
+from bestarm.simulation.job import Job, Played
 from bestarm.simulation.results import Course, History, PolicyRuns, average, of_moments
 
 
@@ -30,6 +30,8 @@ def run_block(job: Job, best_totals: Floats) -> Block:
     with np.errstate(invalid="ignore"):
         estimates = played.total / played.trials
     leading = estimates == np.fmax.reduce(estimates, axis=1, keepdims=True)
+    if job.is_mirrored:
+        played, estimates = _turned_back(played, job.noise is None), (job.noise is None) - estimates
     courses = {
         "reward": played.total.sum(axis=1),
         "regret": np.maximum(best_totals - played.expected, 0),
@@ -52,6 +54,12 @@ def run_block(job: Job, best_totals: Floats) -> Block:
     return Block(
         per_run, {name: _moments(course) for name, course in courses.items()}, played.history
     )
+
+
+def _turned_back(played: Played, is_rate: bool) -> Played:
+    arms, rewards = played.history
+    history = np.stack([arms, is_rate - rewards])
+    return played._replace(total=is_rate * played.trials - played.total, history=history)
 
 
 def _moments(course: Floats) -> Moments:

@@ -3,6 +3,7 @@
 from bestarm.core.errors import Choice, Question
 from bestarm.core.spec import ALL, ASK
 from bestarm.reading import vocabulary as v
+from bestarm.reading.clustering import Clustering
 from bestarm.reading.formulas import LISTED, Named, primary_of
 from bestarm.reading.guessing.evidence import Candidate, Guesses, Strength
 from bestarm.reading.results import Facts, Survey
@@ -28,7 +29,14 @@ def guess_audience(table: Table, survey: Survey, guesses: Guesses) -> None:
         return  # a ratio of two sums is the same without those who add to neither
     unit = table.find_one(spec.unit, "unit")
     are_people = unit is not None and v.mentions(unit.name, v.PERSON)
-    if sign := _sign_of_converters(table, primary, facts, are_people):
+    sign = _sign_of_converters(table, primary, facts, are_people)
+    clustering = Clustering(table.find_all(spec.cluster, "cluster"))
+    if sign and clustering.is_switchback and not facts.is_yes_no:
+        # Slots were randomized, and the design checks that they hold as many rows in each arm.
+        says = f"{sign}, so {term.name} is compared per {spec.noun}."
+        guesses.take(Candidate(Choice("exposed", ALL), Strength.NONE, says))
+        return
+    if sign:
         text = f"{sign}, so those who saw an arm and did nothing are missing."
         raise _question(text, survey.arms)
     says = ""

@@ -24,7 +24,7 @@ def control_of(arms: tuple[str, ...]) -> int:
 
 
 def with_control(reading: Reading, spec: Spec) -> Reading:
-    """Without guardrails the winner is the same whichever arm is the control, so nobody is asked."""
+    """The winner is the same whichever arm is the control, so only a question of harm has a doubt."""
     if spec.control is not None:
         return replace(reading, control=spec.control)
     control, assumed, doubt = _guessed(reading.tally.arms)
@@ -32,7 +32,7 @@ def with_control(reading: Reading, spec: Spec) -> Reading:
         reading,
         control=control,
         assumed=(*reading.assumed, *assumed),
-        control_doubt=doubt if spec.guardrails else None,
+        control_doubt=doubt if spec.guardrails or spec.not_worse_than else None,
     )
 
 
@@ -40,7 +40,7 @@ def with_control(reading: Reading, spec: Spec) -> Reading:
 def _guessed(arms: tuple[str, ...]) -> tuple[str | None, list[Assumption], Question | None]:
     guesses = Guesses(given=Spec(), spec=Spec())
     if len(arms) > 1:
-        question = "The guardrails are judged against the control, and no arm is named as one."
+        question = "Harm is judged against the control, and no arm is named as one."
         guesses.presume(question, _candidates(arms))
     doubt = guesses.doubts[0].question if guesses.doubts else None
     return guesses.spec.control, guesses.assumed, doubt

@@ -3,6 +3,7 @@
 from bestarm.reading.guessing.arm import guess_arm
 from bestarm.reading.guessing.audience import guess_audience
 from bestarm.reading.guessing.blanks import guess_blanks
+from bestarm.reading.guessing.cluster import guess_cluster
 from bestarm.reading.guessing.direction import guess_directions
 from bestarm.reading.guessing.evidence import Guesses
 from bestarm.reading.guessing.merging import guess_merges
@@ -31,6 +32,7 @@ def guess_columns(tables: list[Table], guesses: Guesses, needs_arms: bool) -> Ta
     guess_cumulative_by_name(guesses)
     guess_outcome(table, guesses)
     guess_conversion_time(table, guesses)
+    guess_cluster(table, guesses)
     guess_noun(table, guesses)
     return table
 

@@ -53,7 +53,7 @@ def _strength(column: Column, free: list[Column], table: Table, spec: Spec) -> S
         return Strength.SURE if is_varied else Strength.NONE
     if any(other.is_number and v.is_audience(other.name) for other in free):
         return Strength.NONE  # the rows are totals
-    if v.mentions(name, v.PLACE):
+    if v.mentions(name, v.PLACE) or v.names_clusters(name):
         return Strength.PATTERN if _is_one_place_a_row(column, table, spec) else Strength.NONE
     if v.mentions(name, v.TRANSACTION):
         return Strength.HINT if is_varied and not column.blanks else Strength.NONE

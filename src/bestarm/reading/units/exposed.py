@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from bestarm.core.arms import MAX_COUNT, check_arms
+from bestarm.core.cells import Cells
 from bestarm.core.errors import InputError, check_whole
 from bestarm.core.options import option
 from bestarm.core.spec import ALL, ASK
-from bestarm.core.tally import Cells, Tally
+from bestarm.core.tally import Tally
 from bestarm.core.wording import listing
 
 _PAIR = re.compile(r"\s*(.+?)\s*=\s*(\d{1,3}(?:[,_]\d{3})+|\d{1,15})\s*(?:[,/;]|$)")
@@ -57,5 +58,6 @@ def with_everyone(tally: Tally, exposed: Mapping[str, int], listed: Mapping[str,
         comoments=np.zeros((*shape, shape[-1])),
         lowest=np.zeros(shape),
         highest=np.zeros(shape),
+        magnitudes=np.zeros((*shape, 3)),
     )
     return tally + replace(tally, arms=tuple(absent), cells=zeros)

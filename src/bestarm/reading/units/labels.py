@@ -15,9 +15,9 @@ from bestarm.core.wording import listing, natural_key, nearest
 from bestarm.reading import vocabulary as v
 from bestarm.reading.dates import date_of_day, order_periods
 from bestarm.reading.sources.table import ORIGIN, ROW, text_of
+from bestarm.reading.times import MAX_PERIODS
 from bestarm.reading.units.layout import Layout
 from bestarm.reading.units.rows import JOINER, Rows
-from bestarm.reading.units.times import MAX_PERIODS
 
 MAX_SEGMENTS = 100
 MAX_TESTS = 200_000
@@ -87,7 +87,10 @@ def _arms(groups: pl.DataFrame, layout: Layout) -> Labels:
 
     sizes: dict[str, float] = defaultdict(float)
     rows = Counter[str]()
-    for cell, size, count in zip(groups["arm"], groups["known0"], groups["rows"], strict=True):
+    by_arm = groups.select("arm", "known0", "rows")
+    if layout.clustering:  # there may be millions of groups
+        by_arm = by_arm.group_by("arm", maintain_order=True).sum()
+    for cell, size, count in by_arm.iter_rows():
         if cell in texts:
             sizes[texts[cell]] += size
             rows[texts[cell]] += count
@@ -185,7 +188,7 @@ def _have_a_share_each(alike: list[str], sizes: dict[str, float]) -> bool:
 
 
 def _have_a_row_each(groups: pl.DataFrame, layout: Layout) -> bool:
-    together = [key for key in layout.keys if key != "arm"]
+    together = [key for key in layout.group_keys if key != "arm"]
     rows = groups.group_by(together or pl.lit(0)).agg(pl.col("rows").sum())["rows"]
     return bool((rows > (2 if "count" in layout.totals else 1)).any())
 

@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple, Self
 from bestarm.core.errors import InputError
 from bestarm.core.options import option
 from bestarm.core.spec import Spec
+from bestarm.reading.clustering import Clustering
 from bestarm.reading.formulas import Named, Term, formulas_of
 from bestarm.reading.results import Purpose
 from bestarm.reading.roles import SPREADS, TOTALS, free_columns
@@ -57,6 +58,7 @@ class Layout:
     purpose: Purpose
     keys: dict[str, tuple[Column, ...]]
     unit: Column | None
+    clustering: Clustering | None
     converted_at: Column | None
     totals: dict[str, Column]
     measures: tuple[Measure, ...]
@@ -69,11 +71,13 @@ class Layout:
         exposed = exposed_counts(spec.exposed)
         measures, metrics = _measures(table, spec)
         totals = {name: table.find_one(getattr(spec, name), name) for name in TOTALS}
+        cluster = table.find_all(spec.cluster, "cluster")
         layout = cls(
             spec=spec,
             purpose=purpose,
             keys=_keys(table, spec, has_periods=exposed is None),
             unit=table.find_one(spec.unit, "unit"),
+            clustering=Clustering(cluster) if cluster else None,
             converted_at=table.find_one(spec.converted_at, "converted_at"),
             totals={name: column for name, column in totals.items() if column},
             measures=tuple(measures),
@@ -88,6 +92,11 @@ class Layout:
     def per_unit(self) -> bool:
         """Whether a row is a unit, or a part of one, and not a total of many."""
         return not self.totals
+
+    @property
+    def group_keys(self) -> list[str]:
+        """The keys, which get codes and names, and "cluster", which has too many for that."""
+        return [*self.keys, "cluster"] if self.clustering else list(self.keys)
 
     @property
     def has_means(self) -> bool:
@@ -119,6 +128,12 @@ class Layout:
             raise InputError(
                 f"{option('exposed')} counts each arm as a whole, so it allows no covariate, "
                 "segments or several tests. Export a row for every visitor."
+            )
+        if self.exposed and self.clustering:
+            raise InputError(
+                f"{option('exposed')} counts each arm as a whole, but a test randomized by "
+                f"{self.clustering.name} needs the visitors of each one. Export a row for every "
+                f"visitor, or pass {option('cluster', 'none')} if it was not randomized."
             )
         if spec.cumulative and "period" not in self.keys:
             raise InputError(

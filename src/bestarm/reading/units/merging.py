@@ -12,15 +12,19 @@ from bestarm.reading.units.recipes import Recipe
 _STEP_ROWS = 4_000_000
 
 
-def merged(frame: Frame, columns: list[Recipe], rows: int) -> Frame:
+def merged(frame: Frame, columns: list[Recipe], rows: int, within_clusters: bool) -> Frame:
     """Merge by `unit`, and `test` if there is one. `rows` is how many the frame has.
 
     A unit has its lowest and highest `arm`, its first `period` and `segment`, and its `rows`.
+    `within_clusters` makes someone who comes in several time slots a unit in each.
     """
     schema = frame.collect_schema()
     names = schema.names()
     identity = [name for name in names if name in ("unit", "test")]
-    merges: dict[str, Any] = {name: nw.col(name).min() for name in ("arm", "period", "segment")}
+    if within_clusters:
+        identity.append("cluster")
+    firsts = ("arm", "period", "segment", "cluster")
+    merges: dict[str, Any] = {name: nw.col(name).min() for name in firsts}
     merges["last_arm"] = nw.col("last_arm").max()
     merges["rows"] = nw.col("rows").sum()
     for at, recipe in enumerate(columns):

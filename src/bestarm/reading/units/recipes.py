@@ -9,6 +9,7 @@ from bestarm.core.metrics import Average, Mean, Metric, Rate, Ratio, Unreadable
 from bestarm.core.options import option
 from bestarm.core.wording import plural
 from bestarm.reading import vocabulary as v
+from bestarm.reading.formulas import Formula
 from bestarm.reading.units.first_pass import FirstPass
 from bestarm.reading.units.layout import Layout, Placed, pairs_among
 
@@ -73,9 +74,10 @@ def _labelled(metric: Metric, placed: Placed, recipes: Recipes) -> Metric:
     lower_is_better = None if better is None else better == "lower"
     return replace(
         metric,
-        name=str(replace(named.formula, better=None, blank=None)) if is_taken else metric.name,
+        name=str(Formula(named.formula.top, named.formula.bottom)) if is_taken else metric.name,
         lower_is_better=lower_is_better,
         guardrail=named.option == "guardrails",
+        tolerance=named.formula.tolerance,
     )
 
 

@@ -8,16 +8,17 @@ import narwhals as nw
 import polars as pl
 
 from bestarm.core.errors import Choice
+from bestarm.reading import times
+from bestarm.reading.clustering import NO_ID, Clustering
 from bestarm.reading.dates import DAY
 from bestarm.reading.formulas import ABOVE_ZERO, LISTED, PRESENT, Term
 from bestarm.reading.sources.table import ORIGIN, ROW, Column, Frame, Table
-from bestarm.reading.units import times, totals
+from bestarm.reading.units import totals
 from bestarm.reading.units.faults import NO_ARM, Cell, Fault, code_of
 from bestarm.reading.units.layout import Layout, Measure
 from bestarm.reading.units.numbers import Numbers, is_present, numbers_of, quick_type
 
 JOINER = " / "  # between the labels of a key that has several columns
-_NO_ID = ["", "NA", "N/A", "NULL", "null", "None", "NaN"]
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class Rows:
 
     Attributes:
         frame: The layout's keys as they are spelled, and for each measure `value0`, `fault0` and
-            so on. A unit's row may have `unit`, `moment` and `early`; for totals see `totals`.
+            so on. A unit's row may have `unit`, `cluster`, `moment` and `early`; for totals see `totals`.
         faults: For each measure, what its codes stand for.
         counts_days: Whether `period` counts the days since 1970.
     """
@@ -43,6 +44,8 @@ def rows_of(table: Table, layout: Layout) -> Rows:
     schema = frame.collect_schema()
     cells = {key: _label(columns) for key, columns in layout.keys.items()}
     cells |= {place: nw.col(place) for place in (ROW, ORIGIN) if place in schema}
+    if layout.clustering:
+        cells["cluster"] = _cluster(table, layout.clustering, layout.unit, schema)
     if not layout.per_unit:
         frame, faults, notes = totals.rows_of(table, frame, layout, cells)
         return Rows(frame, layout, faults, notes=notes)
@@ -88,11 +91,19 @@ def _label(columns: tuple[Column, ...]) -> nw.Expr:
     return nw.concat_str(parts, separator=JOINER)
 
 
+def _cluster(table: Table, clustering: Clustering, unit: Column | None, schema: Any) -> nw.Expr:
+    """A unit in no cluster is one of its own. Its label sorts last, for a unit's other rows to win."""
+    key, own = clustering.key(table, schema), unit.key if unit else ROW
+    if clustering.are_runs or own not in schema:
+        return key
+    return nw.coalesce(key, nw.concat_str(nw.lit("\uffee"), nw.col(own).cast(nw.String)))
+
+
 def _unit(column: Column, schema: Any) -> nw.Expr:
     if schema[column.key] != nw.String:
         return nw.col(column.key)
     unit = nw.col(column.key).str.strip_chars(" ")
-    return nw.when(~unit.is_in(_NO_ID)).then(unit)
+    return nw.when(~unit.is_in(NO_ID)).then(unit)
 
 
 def _numbers(table: Table, measure: Measure, schema: Any, layout: Layout) -> Numbers:

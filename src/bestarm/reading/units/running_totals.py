@@ -4,9 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from bestarm.core.cells import Cells
 from bestarm.core.errors import InputError
 from bestarm.core.options import option
-from bestarm.core.tally import Cells, Tally
+from bestarm.core.tally import Tally
 
 
 def per_period(tally: Tally) -> Tally:

@@ -53,7 +53,9 @@ def _merged_summary(
     rows: Frame, layout: Layout, first: FirstPass, recipes: Recipes
 ) -> tuple[pl.DataFrame, list[str]]:
     total = int(first.groups["rows"].sum())
-    units = merged(rows.drop_nulls("unit"), recipes.columns[: len(layout.measures)], total)
+    is_switchback = layout.clustering is not None and layout.clustering.is_switchback
+    columns = recipes.columns[: len(layout.measures)]
+    units = merged(rows.drop_nulls("unit"), columns, total, within_clusters=is_switchback)
     groups, notes = _summary(units, layout, first, recipes)
 
     # Both of these are rare, and looking for them costs a pass, so that waits for a sign of them.
@@ -91,7 +93,7 @@ def _coded(first: FirstPass) -> Frame:
 
 def _mergeable(frame: Frame, layout: Layout, first: FirstPass, recipes: Recipes) -> Frame:
     """Return the rows in the form that `merged` takes and gives."""
-    cells = {key: nw.col(key) for key in (*layout.keys, "last_arm")}
+    cells = {key: nw.col(key) for key in (*layout.group_keys, "last_arm")}
     if first.units_repeat:
         cells["unit"] = nw.col("unit")
         is_exposure = ~nw.col("arm").is_null()
@@ -162,7 +164,7 @@ def _summary(
     if first.units_repeat and "segment" in layout.keys:
         units = units.with_columns(segment=nw.col("segment") % _SEGMENT_CODES - 1)
 
-    keys = [*layout.keys, "last_arm"]
+    keys = [*layout.group_keys, "last_arm"]
     if recipes.columns[0].fill is None:  # a unit with no outcome leaves the other columns too
         units, keys = units.with_columns(unknown=nw.col("value0").is_null()), [*keys, "unknown"]
     more = {"rows": nw.col("rows").sum(), "most_rows": nw.col("rows").max()}

@@ -1,7 +1,8 @@
 """Reduce rows to one summary per test, arm, period and segment, inside the engine that holds them.
 
 A group has its keys, `rows` and `units`. For the column numbered 0 it has `known0` (the units that
-have a value), `total0`, `squares0`, `lowest0` and `highest0`; and for a pair, `cross0_1`.
+have a value), `total0`, `squares0`, `lowest0`, `highest0`, `absolute0` and `nonzero0`;
+and for a pair, `cross0_1`.
 """
 
 from collections.abc import Sequence
@@ -32,7 +33,7 @@ def summarize_rows(rows: Rows) -> pl.DataFrame:
     if layout.spec.cap is not None:
         pairs = []  # the second pass has the products of the capped values
     by_value = layout.purpose.keeps_values
-    return summarize_units(rows.frame, list(layout.keys), count, pairs, by_value, more)
+    return summarize_units(rows.frame, layout.group_keys, count, pairs, by_value, more)
 
 
 def summarize_units(
@@ -54,6 +55,9 @@ def summarize_units(
         sums[f"squares{at}"] = value.var()
         sums[f"lowest{at}"] = value.min()
         sums[f"highest{at}"] = value.max()
+        parts = {f"absolute{at}": value.abs(), f"nonzero{at}": (value != 0).cast(nw.Float64)}
+        frame = frame.with_columns(**parts)
+        sums |= {name: nw.col(name).sum() for name in parts}
 
     # Products are taken about typical values, or those of large values would lose their digits.
     typical = _first_means(frame, values) if pairs else []
@@ -77,7 +81,7 @@ def _finished(at: int) -> list[pl.Expr]:
     lowest, highest = pl.col(f"lowest{at}"), pl.col(f"highest{at}")
     squares = pl.col(f"squares{at}") * (pl.col(f"known{at}") - 1.0)
     return [
-        pl.col(f"total{at}").fill_null(0),
+        pl.col(f"total{at}", f"absolute{at}", f"nonzero{at}").fill_null(0),
         lowest.fill_null(float("inf")),
         highest.fill_null(float("-inf")),
         # An engine's running variance of equal values is not always exactly zero.
@@ -100,7 +104,7 @@ def _summarize_totals(
     sums = dict(more, units=nw.col("units").sum())
     sums |= {f"total{at}": nw.col(f"value{at}").sum() for at in positions}
     sums |= {place: nw.col(place).min() for place in (ROW, ORIGIN) if place in names}
-    keys = [*layout.keys, "left_out"]
+    keys = [*layout.group_keys, "left_out"]
     if layout.has_means:
         # Rows with different means stay apart, and are merged later without loss of precision.
         keys.append("mean")
@@ -120,7 +124,7 @@ def _summarize_totals(
 def _collected(groups: Frame) -> pl.DataFrame:
     found = collect(groups.head(MAX_GROUPS + 1)).to_polars()
     if len(found) > MAX_GROUPS:
-        named = ", ".join(option(name) for name in ("arm", "by", "time", "segment"))
+        named = ", ".join(option(name) for name in ("arm", "by", "time", "segment", "cluster"))
         raise InputError(
             f"The rows fall into over {MAX_GROUPS:,} groups, which is the limit. Check that none "
             f"of {named} names an ID column."

@@ -18,6 +18,8 @@ def columns_read(layout: Layout) -> str:
         parts["periods"] = layout.name_of("period")
     if layout.unit:
         parts["IDs"] = layout.unit.name
+    if layout.clustering:
+        parts["clusters"] = layout.clustering.name
     phrases = [f"{part} from {name}" for part, name in parts.items()]
     if layout.unused:
         phrases.append(f"not analyzed: {listing(column.name for column in layout.unused)}")

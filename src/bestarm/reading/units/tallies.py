@@ -1,7 +1,7 @@
 """Build each test's tally from the summaries of its units."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -9,16 +9,18 @@ import polars as pl
 from numpy.typing import NDArray
 
 from bestarm.core.arms import MAX_ARMS
-from bestarm.core.arrays import Floats, Ints
+from bestarm.core.arrays import Floats, Ints, divide
+from bestarm.core.cells import Cells
 from bestarm.core.errors import Choice, InputError, Question
 from bestarm.core.metrics import Mean, Metric, Rate
 from bestarm.core.notes import Note
 from bestarm.core.options import option
 from bestarm.core.spec import is_platform, names_in
-from bestarm.core.tally import Cells, Tally
+from bestarm.core.tally import Tally
 from bestarm.core.wording import listing, plural, plural_of
 from bestarm.reading.results import Reading, Segmented, Units
 from bestarm.reading.sources.table import ORIGIN, ROW
+from bestarm.reading.units.clusters import clusters_of
 from bestarm.reading.units.exposed import with_everyone
 from bestarm.reading.units.first_pass import FirstPass, holds_yes_no
 from bestarm.reading.units.labels import too_many
@@ -32,6 +34,8 @@ def each_test(groups: pl.DataFrame, first: FirstPass) -> Iterator[tuple[str, Gro
     """Part the groups by test. Sorting makes the sums, and so the result, alike in every engine."""
     order = [key for key in (ROW, "arm", "period", "total0") if key in groups.columns]
     numbers = groups.drop(ORIGIN, pl.selectors.ends_with("_cell"), strict=False)
+    if "cluster" in numbers.columns:
+        numbers = numbers.with_columns(pl.col("cluster").rank("dense").cast(pl.Int64).fill_null(0))
     if "test" not in first.labels:
         yield "", _arrays_of(numbers.sort("arm", *(key for key in order if key != "arm")))
         return
@@ -174,30 +178,37 @@ class Assembler:
         self, groups: Groups, arms: list[int], rates: tuple[bool, ...]
     ) -> tuple[Tally, Segmented | None]:
         position = {arm: at for at, arm in enumerate(arms)}
-        target: Ints = np.array([position[arm] for arm in groups["arm"].tolist()], dtype=np.int64)
+        arm: Ints = np.array([position[code] for code in groups["arm"].tolist()], dtype=np.int64)
         periods: tuple[str, ...] = ("1",)
-        if "period" in groups and len(target):
+        period = np.zeros_like(arm)
+        if "period" in groups and len(arm):
             used, period = np.unique(groups["period"], return_inverse=True)
             periods = tuple(self.first.labels["period"].names[at] for at in used)
-            target += period * len(arms)
-        cells, shape = self._cells(groups), (len(periods), len(arms))
-        tally = Tally(
-            arms=tuple(self._names[arm] for arm in arms),
-            periods=periods,
-            cells=cells.combine(target, shape),
-            columns=tuple(recipe.name for recipe in self.recipes.columns),
-            rates=rates,
-            noun=self.layout.noun,
-        )
+        cells, clustering = self._cells(groups), self.layout.clustering
+
+        def tally_among(own: Any) -> Tally:
+            chosen = cells.select(own)
+            target = period[own] * len(arms) + arm[own]
+            clusters = None
+            if clustering:
+                keys = groups["cluster"][own], arm[own], period[own]
+                clusters = clusters_of(chosen, *keys, clustering)
+            return Tally(
+                arms=tuple(self._names[code] for code in arms),
+                periods=periods,
+                cells=chosen.combine(target, (len(periods), len(arms))),
+                columns=tuple(recipe.name for recipe in self.recipes.columns),
+                rates=rates,
+                noun=self.layout.noun,
+                clusters=clusters,
+            )
+
+        tally = tally_among(slice(None))
         if "segment" not in groups:
             return tally, None
         names = [*self.first.labels["segment"].names, "(blank)"]  # its code is -1
-        segments = {}
-        for code in sorted(set(groups["segment"].tolist()), key=lambda code: code % len(names)):
-            own = groups["segment"] == code
-            segments[names[code]] = replace(
-                tally, cells=cells.select(own).combine(target[own], shape)
-            )
+        codes = sorted(set(groups["segment"].tolist()), key=lambda code: code % len(names))
+        segments = {names[code]: tally_among(groups["segment"] == code) for code in codes}
         return tally, Segmented(self.layout.name_of("segment"), segments)
 
     def _cells(self, groups: Groups) -> Cells:
@@ -213,12 +224,16 @@ class Assembler:
         comoments[:, range(count), range(count)] = stacked("squares")
         for i, j in self.recipes.pairs if count > 1 else ():
             comoments[:, i, j] = comoments[:, j, i] = groups[f"cross{i}_{j}"]
+        sums = stacked("total")
+        about_zero = stacked("squares") + sums * divide(sums, visitors[:, None])
+        magnitudes = stacked("absolute", np.nan), about_zero, stacked("nonzero")
         cells = Cells(
             visitors=visitors,
-            sums=stacked("total"),
+            sums=sums,
             comoments=comoments,
             lowest=stacked("lowest", np.inf),
             highest=stacked("highest", -np.inf),
+            magnitudes=np.stack(magnitudes, axis=-1),
         )
         if self.first.facts[0].blanks and self.recipes.columns[0].fill is not None:
             return cells.with_zeros(groups["units"] - visitors)
@@ -237,7 +252,7 @@ class Assembler:
         )
 
     def _added_up(self, groups: Groups, tally: Tally, segments: Segmented | None) -> list[str]:
-        if self.layout.per_unit:
+        if self.layout.per_unit or self.layout.clustering:
             return []
         rows = groups["rows"][groups["units"] > 0].sum()
         parts = segments.tallies.values() if segments else [tally]

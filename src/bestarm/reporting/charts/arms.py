@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from bestarm.analysis import Analysis, Arm, Change
-from bestarm.analysis.beliefs import curves_of
+from bestarm.analysis.beliefs import curves_of, scale_in_noise
 from bestarm.analysis.curves import Curves, beta_curves, sample_curves
 from bestarm.core.arrays import Floats
 from bestarm.core.tally import Tally
@@ -86,7 +86,8 @@ def ridges(
 def posteriors(result: Analysis | Posterior) -> Spec:
     if isinstance(result, Analysis):
         names, best = result.tally.arms, [arm.prob_best for arm in result.arms]
-        curves, is_rate = curves_of(result.tally, result.split_moved), result.tally.in_percent
+        scale = scale_in_noise(result.tally, result.split_moved, result.noise)
+        curves, is_rate = curves_of(scale, result.split_moved), result.tally.in_percent
         title = metric_axis(result.tally) + ", for an average period" * result.split_moved
         seen = result.tally.arm_visitors > 1
     else:
@@ -169,6 +170,8 @@ def lifts(result: Analysis) -> Spec:
     shown = [name for name, _ in variants]
     layers = lift_layers(shown, [arm for _, arm in variants], parts.arm_colours(names))
     subtitle = f"Against {parts.label(result.control)}, with {level(result.settings.alpha)} ranges"
+    if len(shown) > 1:
+        subtitle += ", each on its own"
     return figure("Lift of each arm", subtitle, layers, parts.row_height(len(shown)))
 
 

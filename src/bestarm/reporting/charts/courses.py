@@ -8,6 +8,7 @@ import numpy as np
 from bestarm.analysis import Analysis
 from bestarm.analysis.rules import new_evidence
 from bestarm.core.arrays import Floats, divide
+from bestarm.core.errors import InputError
 from bestarm.core.tally import Tally
 from bestarm.core.wording import plural_of
 from bestarm.reporting.charts import parts
@@ -88,10 +89,17 @@ def course(result: Analysis) -> Spec:
 
 
 def evidence(result: Analysis) -> Spec:
-    gathered, against, line = new_evidence(result.tally, result.settings), [], []
+    if result.cluster:
+        raise InputError(
+            f"A test randomized by {result.cluster} has no evidence period by period. Draw "
+            "lift_over_time instead."
+        )
+    gathered = new_evidence(result.tally, result.settings, result.noise_of_pairs)
+    magnitudes = None if result.tally.in_percent else result.tally.magnitudes
+    against, line = [], []
     for at, period in enumerate(result.tally.moments.each()):
         if result.settings.closed_periods is None or at < result.settings.closed_periods:
-            gathered.advance(period)
+            gathered.advance(period, magnitudes and magnitudes.at(at))
         against.append(np.where(gathered.joined, gathered.against, np.nan))
         line.append(gathered.threshold)
     top = 10 ** np.ceil(np.log10(max(line) * 5))

@@ -1,14 +1,10 @@
-"""An analysis, and a summary of many."""
+"""An analysis."""
 
 import math
-from collections import Counter
-from collections.abc import Sequence
 from typing import Any
 
-from bestarm.analysis import Analyses, Analysis, Arm, Change, OtherMetric, Verdict
-from bestarm.analysis.sentences import mean_texts
-from bestarm.core.notes import Assumption
-from bestarm.core.options import option
+from bestarm.analysis import Analyses, Analysis, Arm, Change, OtherMetric, Portfolio, Verdict
+from bestarm.analysis.sentences.figures import mean_texts
 from bestarm.core.wording import (
     chance,
     level,
@@ -19,9 +15,12 @@ from bestarm.core.wording import (
     plural_of,
     pvalue,
     rounded,
+    shorten,
 )
 from bestarm.reporting.blocks import Axis, Bar, Block, Facts, Grid
+from bestarm.reporting.describe.portfolio import analyses, assumed_lines, portfolio_sentences
 
+_UNLIKE_THE_HISTORY = 3  # standard deviations
 _CHANGE = ("Arm", "Mean", "Lift", "Range", "Adjusted p")
 
 
@@ -67,6 +66,8 @@ def _judgement(metric: OtherMetric, change: Change) -> str:
         return "harmed"
     if metric.unclear_for(change):
         return "unclear"
+    if metric.tolerance and change.worst is not None:
+        return "within" if metric.tolerates(change) else "unproven"
     return _direction(change) or "guardrail" * (metric.guardrail and change.pvalue is not None)
 
 
@@ -141,12 +142,9 @@ def arms_grid(result: Analysis) -> Grid:
 
 
 def facts(result: Analysis) -> Facts:
-    verdict, lines = result.verdict, {}
-    if verdict.lasting_lift is not None:
-        lasting = percent(verdict.lasting_lift, signed=True)
-        lines["Expect"] = [f"About {lasting} is likely to last, since luck helps a leader."]
-    if len(result.arms) > 2 and (better := [arm.name for arm in result.arms if arm.beats_control]):
-        lines["Control"] = [f"Beaten by {listing(better, most=20)}."]
+    lines = {}
+    lines["Expect"] = _expectation(result)
+    lines["Control"] = _against_control(result) if len(result.arms) > 2 else []
     if result.next_split:
         lines["Next"] = [
             ", ".join(f"{arm} {share:.1%}" for arm, share in result.next_split.items())
@@ -159,26 +157,83 @@ def facts(result: Analysis) -> Facts:
             "means are adjusted for it."
         ]
     lines["Unusable"] = [metric.error for metric in result.metrics if metric.error]
-    lines["Tests"] = ["; ".join(_test(name, test) for name, test in result.tests.items())]
-    if verdict.rule == "sequential":
-        lines["Tests"].append("These pool all periods. The verdict follows the sequential rule.")
-    elif (steady := result.checks.get("split_over_time")) and not steady.passed:
-        lines["Tests"].append("These pool all periods, which the verdict does not.")
-    if result.metrics or result.segments:
-        lines["Tests"].append("Adjusted p-values are corrected for the number of comparisons.")
+    lines["Tests"] = _tests(result)
     checks, notes = dict(result.checks), list(result.notes)
     if "repeated_units" in checks and not checks["repeated_units"].passed:
         notes.append(checks.pop("repeated_units").text)  # that is usual, and no fault
     failed = [f"Failed: {check.text}" for check in checks.values() if not check.passed]
     passed = " ".join(check.text for check in checks.values() if check.passed)
     lines["Checks"] = failed + ([f"Passed: {passed}"] if passed else [])
-    lines["Assumed"] = _assumed(result.assumed)
+    lines["Assumed"] = assumed_lines(result.assumed)
     lines["Read"] = notes
     return Facts({heading: texts for heading, texts in lines.items() if texts})
 
 
-def _assumed(assumptions: Sequence[Assumption]) -> list[str]:
-    return [" ".join(own.text for own in assumptions)] if assumptions else []
+def _expectation(result: Analysis) -> list[str]:
+    verdict, history = result.verdict, result.history
+    if verdict.lasting_lift is None:
+        return []
+    lasting, arm = percent(verdict.lasting_lift, signed=True), verdict.compared[0]
+    whose = "" if arm == verdict.winner else f" for {shorten(arm)}"
+    reason = "since luck helps a leader"
+    if history and history.spread:
+        reason = (
+            f"since {plural(history.variants, 'past variant')} show real lifts of typically "
+            f"±{percent(history.spread)}"
+        )
+    lines = [f"About {lasting}{whose} is likely to last, {reason}."]
+    if history and history.spread and verdict.lift and verdict.lift_error:
+        usual = math.hypot(history.spread, verdict.lift_error)
+        if abs(math.log1p(verdict.lift)) > _UNLIKE_THE_HISTORY * usual:
+            lines.append(
+                "This lift is far larger than theirs. Check the tracking; if the change is bolder "
+                "than theirs were, more may last."
+            )
+    return lines
+
+
+def _against_control(result: Analysis) -> list[str]:
+    lines = []
+    if better := [arm.name for arm in result.arms if arm.beats_control]:
+        lines.append(f"Beaten by {listing(better, most=20)}.")
+    if worse := [arm.name for arm in result.arms if arm.loses_to_control]:
+        lines.append(f"Beats {listing(worse, most=20)}.")
+    if doubtful := [arm.name for arm in result.arms if _only_alone(arm, result)]:
+        lines.append(
+            f"For {listing(doubtful)} the lift's range excludes zero, but among "
+            f"{len(result.arms) - 1} variants that could be chance."
+        )
+    return lines
+
+
+def _only_alone(arm: Arm, result: Analysis) -> bool:
+    """Say whether a range excludes zero, though allowing for all variants shows no difference."""
+    low, high = arm.difference_interval or (0, 0)
+    is_shown = arm.beats_control or arm.loses_to_control
+    return (low > 0 or high < 0) and not is_shown and result.verdict.status != "untrusted"
+
+
+def _tests(result: Analysis) -> list[str]:
+    verdict = result.verdict
+    lines = ["; ".join(_test(name, test) for name, test in result.tests.items())]
+    decisive = f"{pvalue(verdict.pvalue)} for {listing(verdict.compared)}"
+    if result.cluster:
+        lines[0] = f"By {result.cluster}: {lines[0]}"
+    elif verdict.rule == "sequential":
+        lines.append("These pool all periods. The verdict follows the sequential rule.")
+    elif result.split_moved or result.noise > 1:
+        lines.append(f"These pool all periods. The verdict does not, and has {decisive}.")
+    elif verdict.status == "undecided" and _passes_alone(result):
+        lines.append(f"The verdict's own test is more cautious, and has {decisive}.")
+    if result.metrics or result.segments:
+        lines.append("Adjusted p-values are corrected for the number of comparisons.")
+    return lines
+
+
+def _passes_alone(result: Analysis) -> bool:
+    return len(result.arms) == 2 and any(
+        test.pvalue < result.settings.alpha for test in result.tests.values()
+    )
 
 
 def _test(name: str, test: Any) -> str:
@@ -191,53 +246,15 @@ def _test(name: str, test: Any) -> str:
     )
 
 
-def analyses(results: Analyses) -> list[Block]:
-    rows: list[list[str | Bar]] = []
-    errors, statuses = [], Counter[str]()
-    for key, result in results.items():
-        if not isinstance(result, Analysis):
-            errors.append(f"{key}: {result.error}")
-            statuses["unusable"] += 1
-            rows.append([key, "unusable", *[""] * 5])
-            continue
-        statuses[result.verdict.status] += 1
-        leader = next(arm for arm in result.arms if arm.name == result.verdict.leader)
-        rows.append([
-            key,
-            _status(result.verdict),
-            leader.name,
-            str(len(result.arms)),
-            f"{sum(arm.visitors for arm in result.arms):,}",
-            _lift(leader, result),
-            chance(leader.prob_best),
-        ])  # fmt: skip
-    counts = ", ".join(f"{count:,} {status}" for status, count in statuses.most_common())
-    summary = f"{plural(len(results), 'test')} by {results.by}: {counts}."
-    if statuses["untrusted"]:
-        summary += (
-            f" An untrusted test failed a check; see {option('split')} if the split was not meant "
-            "to be even."
-        )
-    units = plural_of(results.spec.noun or "visitor").capitalize()
-    header = [results.by, "Verdict", "Leader", "Arms", units, "Lift", "Best"]
-    lines = {"Unusable": errors, "Assumed": _assumed(results.assumed), "Read": list(results.notes)}
-    return [
-        summary,
-        Grid(header, rows, left=(0, 1, 2)),
-        Facts({k: x for k, x in lines.items() if x}),
-    ]
-
-
-def _status(verdict: Verdict) -> str:
-    if verdict.guardrails_harmed:
-        return f"{verdict.status}, harms"
-    return f"{verdict.status}, unclear" if verdict.guardrails_unclear else verdict.status
-
-
 def _lift(arm: Arm, result: Analysis) -> str:
     if arm.name == result.control:
         return "control"
     return "-" if arm.lift is None else percent(arm.lift, signed=True)
 
 
-DESCRIBERS = {Analysis: analysis, Analyses: analyses, Verdict: lambda verdict: [verdict.text]}
+DESCRIBERS = {
+    Analysis: analysis,
+    Analyses: analyses,
+    Verdict: lambda verdict: [verdict.text],
+    Portfolio: lambda portfolio: [" ".join(portfolio_sentences(portfolio))],
+}

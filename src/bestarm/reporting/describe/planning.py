@@ -2,12 +2,16 @@
 
 import math
 
+from scipy.special import ndtri
+
 from bestarm.core.options import option
-from bestarm.core.wording import listing, number, percent, plural, rounded
+from bestarm.core.wording import listing, number, percent, plural, plural_of, rounded, shorten
 from bestarm.planning import Plan, Power
 from bestarm.planning.plans import LONG_DAYS
+from bestarm.planning.results import Choice, GuardrailNeed
 from bestarm.reporting.blocks import Axis, Bar, Block, Facts, Grid
 
+_REALISTIC = 0.1  # the share of variants that have a lift as large
 _METHODS = {
     "formula": "By formula.",
     "exact": "Exact, over all outcomes: with counts like these the usual formula is off.",
@@ -18,23 +22,18 @@ _METHODS = {
 def plan(result: Plan) -> list[Block]:
     blocks: list[Block] = [" ".join(_sentences(result))]
     if result.nearby:
-        rows = [
-            [
-                "-" if choice.lift is None else percent(choice.lift, signed=True),
-                _level(result, choice.target),
-                f"{choice.per_arm:,}",
-                f"{choice.total:,}",
-                *([f"{choice.days:,}"] if choice.days else []),
-                "this plan" * math.isclose(choice.target, result.target, rel_tol=1e-14),
-            ]
-            for choice in result.nearby
-        ]
-        header = ["Lift", "Target", "An arm", "In all", *["Days"] * bool(result.daily), ""]
-        blocks.append(Grid(header, rows, left=(len(header) - 1,)))
+        rows = [_row(result, choice) for choice in result.nearby]
+        header = list(rows[0])
+        blocks.append(Grid(header, [list(row.values()) for row in rows], left=(len(header) - 1,)))
     method = [
         f"{_METHODS[result.method]} The test is {result.alternative}, at α = {result.alpha:.2g}."
     ]
-    if len(result.sizes) > 2:
+    if clusters := result.design.clusters:
+        method.append(
+            f"A past {clusters.noun} has {number(clusters.size, 3)} visitors on average, and "
+            f"randomizing whole ones takes {number(clusters.design_effect, 2)} times as many."
+        )
+    if len(result.sizes) > 2 and not result.not_worse_than:
         method.append("One variant is at the target, and must beat each other arm.")
     if result.design.box:
         method.append(
@@ -49,44 +48,105 @@ def plan(result: Plan) -> list[Block]:
     return [*blocks, Facts({heading: texts for heading, texts in lines.items() if texts})]
 
 
+def _row(result: Plan, choice: Choice) -> dict[str, str]:
+    if choice.not_worse_than:
+        row = {"Within": percent(choice.not_worse_than)}
+    else:
+        lift = "-" if choice.lift is None else percent(choice.lift, signed=True)
+        row = {"Lift": lift, "Target": _level(result, choice.target)}
+    if clusters := result.design.clusters:
+        count = math.ceil(choice.per_arm / clusters.size - 1e-9)
+        row[f"{plural_of(clusters.noun).capitalize()} an arm"] = f"{count:,}"
+    else:
+        row["An arm"] = f"{choice.per_arm:,}"
+    row["In all"] = f"{choice.total:,}"
+    if choice.days:
+        row["Days"] = f"{choice.days:,}"
+    is_own = math.isclose(choice.target, result.target, rel_tol=1e-14)
+    row[""] = "this plan" if is_own and choice.not_worse_than == result.not_worse_than else ""
+    return row
+
+
 def _then(result: Plan) -> str:
-    options, sides = [], result.design.sides
+    options, sides, limit = [], result.design.sides, result.design.limit
+    if limit is not None:
+        options.append(option("not_worse_than", f"{100 * abs(limit):g}%"))
+        sides = 2  # analyze takes α as one-sided for this question
     if result.alpha != 0.025 * sides:
         options.append(option("alpha", float(f"{2 * result.alpha / sides:.2g}")))
     if len(set(result.sizes)) > 1:
         shares = [f"{100 * share:.4g}" for share in result.design.shares]
         options.append(option("split", "/".join(shares)))
-    if result.target < result.baseline:
+    if result.target < result.baseline if limit is None else limit > 0:
         options.append(option("lower_is_better", True))
     return f"Analyze once, at the end{', with ' + ' '.join(options) if options else ''}."
 
 
 def _level(result: Plan, value: float) -> str:
     gap = abs(result.target - result.baseline) / max(abs(result.baseline), 1e-300)
-    digits = min(max(3, 2 - math.floor(math.log10(gap))), 12)
+    digits = min(max(3, 2 - math.floor(math.log10(gap or 1))), 12)
     return percent(value, digits) if result.sd is None else number(value, digits + 1)
 
 
-def _sentences(result: Plan) -> list[str]:
+def _sizes(result: Plan) -> str:
+    if clusters := result.design.clusters:
+        counts = [math.ceil(size / clusters.size - 1e-9) for size in result.sizes]
+        everyone = f"about {rounded(result.total)} visitors in all"
+        if len(set(counts)) > 1:
+            return f"arms of {listing(f'{n:,}' for n in counts)} {plural_of(clusters.noun)}, {everyone}"
+        return f"{plural(counts[0], clusters.noun)} in each of {len(counts)} arms, {everyone}"
+    sizes = f"{result.per_arm:,} visitors in each of {len(result.sizes)} arms"
+    if len(set(result.sizes)) > 1:
+        sizes = f"arms of {listing(f'{size:,}' for size in result.sizes)} visitors"
+    return f"{sizes}, {result.total:,} in all"
+
+
+def _headline(result: Plan) -> str:
     change = f"{_level(result, result.baseline)} to {_level(result, result.target)}"
     effect = (
         f"a change from {change}"
         if result.lift is None
         else f"a {'lift' if result.lift > 0 else 'drop'} of {percent(abs(result.lift))} ({change})"
     )
-    sizes = f"{result.per_arm:,} visitors in each of {len(result.sizes)} arms"
-    if len(set(result.sizes)) > 1:
-        sizes = f"arms of {listing(f'{size:,}' for size in result.sizes)} visitors"
-    sizes += f", {result.total:,} in all"
+    sizes, goal = _sizes(result), f"find {effect}"
+    if result.not_worse_than:
+        variant = f"a variant with {effect}" if result.lift else "an equally good variant"
+        goal = f"show {variant} to be no more than {percent(result.not_worse_than)} worse"
     often = f"{percent(result.power)} of the time" if result.power < 0.995 else "almost always"
-    sentences = [
-        {
-            "per_arm": f"You need {sizes}, to find {effect} {often}.",
-            "power": f"With {sizes}, you would find {effect} {often}.",
-            "target": f"With {sizes}, the least that you would find {often} is {effect}.",
-            "alpha": f"With {sizes}, finding {effect} {often} takes an α of {result.alpha:.2g}.",
-        }[result.solved]
+    return {
+        "per_arm": f"You need {sizes}, to {goal} {often}.",
+        "power": f"With {sizes}, you would {goal} {often}.",
+        "target": f"With {sizes}, the least that you would find {often} is {effect}.",
+        "alpha": f"With {sizes}, it takes an α of {result.alpha:.2g} to {goal} {often}.",
+    }[result.solved]
+
+
+def _for_guardrail(result: Plan, need: GuardrailNeed) -> str:
+    needs = (
+        f"To be shown within {percent(need.tolerance)}, the guardrail {shorten(need.name)} needs "
+        f"{need.per_arm:,} visitors an arm"
+    )
+    if need.per_arm > result.per_arm + 1:
+        return f"{needs}, which is more than this."
+    sets_it = result.solved == "per_arm" and need.per_arm >= result.per_arm
+    return f"{needs}, which sets the size." if sets_it else f"{needs}."
+
+
+def _realism(result: Plan) -> list[str]:
+    if (chance := result.chance_of_lift) is None or not (result.history and result.history.spread):
+        return []
+    share = "under 1 in 1,000" if chance < 0.001 else f"about 1 in {rounded(1 / chance)}"
+    judgement = "is realistic" if chance >= _REALISTIC else "is not realistic"
+    good = math.expm1(-ndtri(_REALISTIC) * result.history.spread)
+    return [
+        f"That lift {judgement}: going by {plural(result.history.variants, 'past variant')}, {share} "
+        f"has one as large, and the best tenth have {percent(good)} or more."
     ]
+
+
+def _sentences(result: Plan) -> list[str]:
+    sentences = [_headline(result), *_realism(result)]
+    sentences += [_for_guardrail(result, need) for need in result.guardrails]
     if result.audience:
         seen, everyone = result.audience
         sentences.append(
@@ -111,7 +171,9 @@ def _sentences(result: Plan) -> list[str]:
                 if result.four_week_lift is None
                 else f"only a lift of {percent(result.four_week_lift)} or larger"
             )
-            sentences.append(f"{pace} {span}, too long for a test. Four weeks could find {soon}.")
+            sentences.append(f"{pace} {span}, too long for a test.")
+            if not result.not_worse_than:
+                sentences.append(f"Four weeks could find {soon}.")
     return sentences
 
 

@@ -18,6 +18,8 @@ def simulation(result: Simulation) -> list[Block]:
         *result.notes,
     ]
     terms = "Regret is the reward lost by not always playing the best arm. "
+    if result.lower_is_better:
+        terms = "Lower is better, so regret is what the best arm would have avoided. "
     terms += "Found is how often that arm leads at the end."
     blocks: list[Block] = [headline(result), _policies(list(result.values()), result.cost > 0)]
     if result.refresh != 1:
@@ -29,9 +31,12 @@ def headline(result: Simulation) -> str:
     ranked = sorted(result.values(), key=lambda runs: runs.summary["regret"].mean)
     best, worst = (runs.summary for runs in (ranked[0], ranked[-1]))
     earned = f"{number(best['reward'].mean)} in {plural(result.trials, 'trial')}"
+    verb, worse, better = ("earns", "less", "more")
+    if result.lower_is_better:
+        verb, worse, better = ("incurs", "more", "less")
     if len(ranked) == 1:
         regret = number(best["regret"].mean, 3)
-        return f"{ranked[0].name} earns {earned}, {regret} less than the best arm would."
+        return f"{ranked[0].name} {verb} {earned}, {regret} {worse} than the best arm would."
     # Regret leaves out the luck of the rewards, so its gaps are the surer ones.
     gap = worst["regret"].mean - best["regret"].mean
     if (
@@ -39,9 +44,10 @@ def headline(result: Simulation) -> str:
         > 2 * math.hypot(best["regret"].standard_error, worst["regret"].standard_error)
         + 1e-9 * result.trials
     ):
-        return f"These runs do not tell the policies apart: each earns about {earned}."
+        return f"These runs do not tell the policies apart: each {verb} about {earned}."
     return (
-        f"The policy {ranked[0].name} gains the most: on average {number(gap, 3)} more than "
+        f"The policy {ranked[0].name} {'avoids' if result.lower_is_better else 'gains'} the most: "
+        f"on average {number(gap, 3)} {better} than "
         f"{ranked[-1].name} in {plural(result.trials, 'trial')}."
     )
 

@@ -4,10 +4,11 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtri, stdtrit
+from scipy.special import stdtrit
 
 from bestarm.core.arrays import Floats, divide
-from bestarm.stats.classical.means import cautious_error
+from bestarm.core.moments import Moments
+from bestarm.stats.classical.means import USUAL, MeansTest
 
 
 class Estimate(NamedTuple):
@@ -15,16 +16,23 @@ class Estimate(NamedTuple):
     low: float
     high: float
 
+    @property
+    def side(self) -> int:
+        """1 if the whole range is above zero, -1 if it is below, and else 0."""
+        return (self.low > 0) - (self.high < 0)
+
 
 UNKNOWN = Estimate(math.nan, -math.inf, math.inf)
+WIDEST_LOG_RATIO = 20.0
 
 
-def wilson(conversions: Floats, visitors: Floats, alpha: float) -> tuple[Floats, Floats]:
-    z = ndtri(1 - alpha / 2)
-    half = z * np.sqrt(conversions * divide(visitors - conversions, visitors) + z * z / 4)
+def wilson(conversions: float, visitors: float, z: float) -> tuple[float, float]:
+    spread = conversions * (visitors - conversions) / visitors if visitors else 0.0
+    half = z * math.sqrt(spread + z * z / 4)
     centre, scale = conversions + z * z / 2, visitors + z * z
-    low, high = (centre - half) / scale, (centre + half) / scale
-    return np.where(conversions == 0, 0, low), np.where(conversions == visitors, 1, high)
+    low = (centre - half) / scale if conversions else 0.0
+    high = (centre + half) / scale if conversions < visitors else 1.0
+    return low, high
 
 
 def student(n: Floats, mean: Floats, squares: Floats, alpha: float) -> tuple[Floats, Floats]:
@@ -33,26 +41,57 @@ def student(n: Floats, mean: Floats, squares: Floats, alpha: float) -> tuple[Flo
     return mean - half, mean + half
 
 
-def rate_lift(s_i: float, n_i: float, s_j: float, n_j: float, alpha: float) -> Estimate:
+def rate_lift(s_i: float, n_i: float, s_j: float, n_j: float, z: float) -> Estimate:
     """Estimate rate_i / rate_j − 1, with Koopman's interval: it agrees with the pooled z-test."""
     if not (n_i and n_j):
         return UNKNOWN
-    z_squared = float(ndtri(alpha / 2)) ** 2
-    inverse = _lowest_ratio(s_j, n_j, s_i, n_i, z_squared)
+    inverse = _lowest_ratio(s_j, n_j, s_i, n_i, z * z)
     return Estimate(
         s_i * n_j / (n_i * s_j) - 1 if s_j else math.nan,
-        _lowest_ratio(s_i, n_i, s_j, n_j, z_squared) - 1,
+        _lowest_ratio(s_i, n_i, s_j, n_j, z * z) - 1,
         1 / inverse - 1 if inverse else math.inf,
     )
 
 
-def rate_difference(conversions: Floats, visitors: Floats, alpha: float) -> Estimate:
-    """Estimate rate[0] − rate[1], with Newcombe's interval from the two Wilson intervals."""
-    rates, (low, high) = conversions / visitors, wilson(conversions, visitors, alpha)
-    gap = float(rates[0] - rates[1])
-    below = math.hypot(rates[0] - low[0], high[1] - rates[1])
-    above = math.hypot(high[0] - rates[0], rates[1] - low[1])
-    return Estimate(gap, gap - below, gap + above)
+def rate_difference(s_i: float, n_i: float, s_j: float, n_j: float, z: float) -> Estimate:
+    """Estimate rate_i − rate_j, with Newcombe's interval from the two Wilson intervals."""
+    rate_i, rate_j = s_i / n_i, s_j / n_j
+    (low_i, high_i), (low_j, high_j) = wilson(s_i, n_i, z), wilson(s_j, n_j, z)
+    below = math.hypot(rate_i - low_i, high_j - rate_j)
+    above = math.hypot(high_i - rate_i, rate_j - low_j)
+    return Estimate(rate_i - rate_j, rate_i - rate_j - below, rate_i - rate_j + above)
+
+
+def difference_of_lift(
+    lift: Estimate, conversions: float, n_i: float, n_j: float, z: float
+) -> Estimate:
+    """Turn a lift into a difference with the same signs, over the range of the pair's own rate."""
+    visitors = n_i + n_j
+
+    def at(rate: float, lift: float) -> float:
+        per_rate = visitors / n_i if math.isinf(lift) else lift / (1 + lift * n_i / visitors)
+        return min(max(rate * per_rate, -1), 1) if math.isfinite(per_rate) else math.nan
+
+    rates = wilson(conversions, visitors, z)
+    return Estimate(
+        at(conversions / visitors, lift.value),
+        min(at(rate, lift.low) for rate in rates),
+        max(at(rate, lift.high) for rate in rates),
+    )
+
+
+def lift_of_odds(odds_ratio: float, s_i: float, n_i: float, s_j: float, n_j: float) -> float:
+    """Return the lift of the table that has these margins and this odds ratio."""
+    conversions = s_i + s_j
+    own = min(conversions, n_i)
+    if math.isfinite(odds_ratio):
+        linear = odds_ratio * (n_i + conversions) + n_j - conversions
+        root = math.sqrt(max(linear**2 - 4 * (odds_ratio - 1) * odds_ratio * n_i * conversions, 0))
+        own = (
+            2 * odds_ratio * n_i * conversions / (linear + root) if odds_ratio else -min(linear, 0)
+        )
+    others = conversions - own
+    return own * n_j / (others * n_i) - 1 if others > 0 else math.inf
 
 
 def _lowest_ratio(s_i: float, n_i: float, s_j: float, n_j: float, z_squared: float) -> float:
@@ -79,22 +118,28 @@ def _lowest_ratio(s_i: float, n_i: float, s_j: float, n_j: float, z_squared: flo
     return kept / (kept + miss_i) * (gained + miss_j) / gained
 
 
-def mean_difference(n: Floats, mean: Floats, squares: Floats, alpha: float) -> Estimate:
-    """Estimate mean[0] − mean[1], with the standard error that the fixed rule uses."""
-    error, dof = cautious_error(n[0], squares[0], n[1], squares[1])
-    half = float(stdtrit(dof, 1 - alpha / 2) * error) or math.inf
-    gap = float(mean[0] - mean[1])
+def mean_difference(i: Moments, j: Moments, alpha: float, test: MeansTest = USUAL) -> Estimate:
+    """Estimate mean_i − mean_j, with the standard error that the fixed rule uses."""
+    error, dof = test.error(i.visitors, i.squares, j.visitors, j.squares)
+    half = test.yardstick.critical(alpha, float(dof)) * float(error) if error else math.inf
+    gap = float(i.mean - j.mean)
     return Estimate(gap, gap - half, gap + half)
 
 
-def mean_lift(n: Floats, mean: Floats, squares: Floats, alpha: float) -> Estimate:
-    """Estimate mean[0] / mean[1] − 1 by Fieller's method, on the scale of `mean_difference`."""
-    if mean[1] <= 0 or n[0] == 0:
+def mean_lift(i: Moments, j: Moments, difference: Estimate) -> Estimate:
+    """Estimate mean_i / mean_j − 1 by Fieller's method, on the scale of their `mean_difference`."""
+    baseline = float(j.mean)
+    if baseline <= 0 or i.visitors == 0:
         return UNKNOWN
-    gap, _, high = mean_difference(n, mean, squares, alpha)
-    lift, width = gap / float(mean[1]), ((high - gap) / float(mean[1])) ** 2
-    if math.isinf(width):
+    lift = difference.value / baseline
+    reach = (difference.high - difference.value) / baseline
+    if not reach < 1e100:
         return UNKNOWN._replace(value=lift)
+    n, squares, width = (
+        np.array([i.visitors, j.visitors]),
+        np.array([i.squares, j.squares]),
+        reach**2,
+    )
     variances = squares / (n * (n - 1))
     # What the pooled error adds to Welch's is shared out as the pooled one is.
     added = squares.sum() / (n.sum() - 2) - variances.sum() / (1 / n).sum()

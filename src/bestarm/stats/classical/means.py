@@ -1,14 +1,17 @@
 """Welch's t-test and Welch's ANOVA, from each group's size, mean and sum of squares."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import fdtrc, stdtr
 
 from bestarm.core.arrays import Floats, divide
+from bestarm.core.moments import Moments
 from bestarm.core.result import Result
+from bestarm.stats.classical.yardsticks import PLAIN, Yardstick
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,22 @@ def cautious_error(n_i: Any, squares_i: Any, n_j: Any, squares_j: Any) -> tuple[
     error, dof = welch_error(n_i, squares_i, n_j, squares_j)
     pooled = divide((squares_i + squares_j) * (n_i + n_j), (n_i + n_j - 2) * n_i * n_j)
     return np.maximum(error, np.sqrt(np.abs(pooled))) * (error > 0), dof
+
+
+class MeansTest(NamedTuple):
+    """How two means are tested: by which standard error, and against what."""
+
+    error: Callable[[Any, Any, Any, Any], tuple[Floats, Floats]] = cautious_error
+    yardstick: Yardstick = PLAIN
+
+
+USUAL = MeansTest()
+
+
+def credited(arm: Moments, value: Any) -> Moments:
+    """Give one more value to a unit that had none."""
+    added = value * (value - divide(2 * arm.total + value, arm.visitors))
+    return Moments(arm.visitors, arm.total + value, np.maximum(arm.squares + added, 0))
 
 
 def welch(n: Floats, mean: Floats, squares: Floats) -> MeansResult:

@@ -3,14 +3,15 @@
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtr, stdtr
+from scipy.special import ndtr
 
 from bestarm.core.arrays import Flags, Floats, divide, pairs
 from bestarm.core.moments import Moments
-from bestarm.stats.classical.means import cautious_error
+from bestarm.stats.classical.means import USUAL, MeansTest, credited
 from bestarm.stats.exact.hypergeometric import tails
 
 FEW = 10
+_MOST_EXPECTED = 1e7  # in the smallest cell of an exact test
 
 
 def pooled_z(s_i: Any, n_i: Any, s_j: Any, n_j: Any) -> Floats:
@@ -28,36 +29,31 @@ def needs_exact(s_i: Any, n_i: Any, s_j: Any, n_j: Any) -> Flags:
 
 def rate_pvalues(conversions: Floats, visitors: Floats) -> Floats:
     (s_i, s_j), (n_i, n_j) = pairs(conversions), pairs(visitors)
-    pvalues: Floats = ndtr(-pooled_z(s_i, n_i, s_j, n_j))
+    z = pooled_z(s_i, n_i, s_j, n_j)
+    pvalues: Floats = ndtr(-z)
     np.fill_diagonal(pvalues, 1)
     s = [round(count) for count in conversions.tolist()]  # some may be credited in part
     misses = [seen - count for seen, count in zip(visitors.tolist(), s, strict=True)]
+    is_small = sum(s) < _MOST_EXPECTED
     for i, j in zip(*needs_exact(s_i, n_i, s_j, n_j).nonzero(), strict=True):
-        if i < j:
+        if i < j and (is_small or is_affordable(np.array([[s[i], s[j]], [misses[i], misses[j]]]))):
             pvalues[j, i], pvalues[i, j] = tails(s[i], s[j], misses[i], misses[j])
     return pvalues
 
 
-def moved_rate_pvalues(conversions: Floats, visitors: Floats) -> Floats:
-    """Combine each period's z with weights that do not depend on the allocation."""
-    arms = visitors.shape[1]
-    weighted, weight = np.zeros((2, arms, arms))
-    for s, n, joined in zip(conversions, visitors, visitors.cumsum(axis=0) > 0, strict=True):
-        (s_i, s_j), (n_i, n_j) = pairs(s), pairs(n)
-        weighted += np.sqrt(n.sum()) * pooled_z(s_i, n_i, s_j, n_j)
-        weight += n.sum() * np.outer(joined, joined)
-    return np.where(weighted == 0, 1, ndtr(-divide(weighted, np.sqrt(weight))))
+def is_affordable(table: Floats) -> bool:
+    """Beyond this, every cell expects so many that an exact test would add nothing."""
+    return bool(table.sum(axis=0).min() * table.sum(axis=1).min() < _MOST_EXPECTED * table.sum())
 
 
-def value_pvalues(arms: Moments) -> Floats:
-    pvalues = value_pvalues_against(arms.at(np.s_[:, None]), arms.at(np.s_[None, :]))
-    np.fill_diagonal(pvalues, 1)
-    return pvalues
-
-
-def value_pvalues_against(i: Moments, j: Moments) -> Floats:
-    error, dof = cautious_error(i.visitors, i.squares, j.visitors, j.squares)
-    return np.where(error == 0, 1, stdtr(dof, divide(j.mean - i.mean, error)))
+def value_pvalues(
+    higher: Moments, lower: Moments, awaited: Any = 0.0, test: MeansTest = USUAL
+) -> Floats:
+    """Test that `higher` is above `lower`, once that is credited with the `awaited` value."""
+    lower = credited(lower, awaited)
+    error, dof = test.error(higher.visitors, higher.squares, lower.visitors, lower.squares)
+    statistic = divide(higher.mean - lower.mean, error)
+    return np.where(error == 0, 1, test.yardstick.pvalue(statistic, dof))
 
 
 def holm(pvalues: Floats) -> Floats:

@@ -6,6 +6,7 @@ The better arm's size comes first in `sizes`. `level` is the one-sided level of 
 import math
 from collections.abc import Callable
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 from scipy.special import gammaln, nctdtr, ndtr, ndtri, stdtrit
@@ -27,13 +28,32 @@ def rate_power(baseline: float, target: float, sizes: Floats, level: float) -> f
     return _beats_all(abs(target - baseline) - bars, *errors)
 
 
-def mean_power(gap: float, sd: float, own_sd: float, sizes: Floats, level: float) -> float:
-    """For normal values: by the noncentral t for two arms, and in the limit for more."""
+def no_worse_rate_power(
+    baseline: float, target: float, ratio: float, sizes: Floats, level: float
+) -> float:
+    """The chance of showing that one variant is on its own side of `ratio` times the control."""
+    own, other = sizes
+    at_the_limit = min((target * own + baseline * other) / (ratio * own + other), 1, 1 / ratio)
+
+    def error(own_rate: float, rate: float) -> float:
+        return math.sqrt(own_rate * (1 - own_rate) / own + ratio**2 * rate * (1 - rate) / other)
+
+    bar = -ndtri(level) * error(ratio * at_the_limit, at_the_limit)
+    return float(ndtr((abs(target - ratio * baseline) - bar) / error(target, baseline)))
+
+
+def mean_power(
+    gap: float, sd: float, own_sd: float, sizes: Floats, level: float, awaited: Any = 0.0
+) -> float:
+    """For normal values: by the noncentral t for two arms, and in the limit for more.
+
+    `awaited` is what the rule for rare large values takes from the gap to each other arm.
+    """
     own, others = sizes[0], sizes[1:]
     mine, theirs = own_sd**2 / own, sd**2 / others
     dof = (mine + theirs) ** 2 / (mine**2 / (own - 1) + theirs**2 / (others - 1))
     pooled = (own_sd**2 * own + sd**2 * others) / (own * others)
-    bars = -stdtrit(dof, level) * np.sqrt(np.maximum(mine + theirs, pooled))
+    bars = -stdtrit(dof, level) * np.sqrt(np.maximum(mine + theirs, pooled) + awaited**2) + awaited
     if others.size == 1 and dof[0] < 1e5:
         error = math.sqrt(mine + theirs[0])
         missed = float(nctdtr(dof[0], min(abs(gap) / error, 1e3), bars[0] / error))

@@ -26,6 +26,13 @@ class ValueBet(NamedTuple):
         return gains
 
 
+def cost_of_awaited(stake: Floats, awaited: Floats, n_i: Floats, n_j: Floats) -> Floats:
+    """Return what each bet size would lose, if arm j got the awaited value now."""
+    loss = (stake * awaited * divide(n_i, n_i + n_j))[..., None] * SIZES
+    cost: Floats = loss + loss**2 / 2
+    return cost
+
+
 def log_evidence(log_gains: Floats) -> Floats:
     """Average the bet sizes, which are the last axis."""
     peak = log_gains.max(axis=-1)

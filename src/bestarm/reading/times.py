@@ -43,10 +43,10 @@ def days_of(table: Table, column: Column, dtype: Any) -> Days:
 
 def has_clock(column: Column) -> bool:
     """Say whether the column has times of day. A spreadsheet gives bare dates a midnight."""
-    clocks = {found[0] for cell in column.filled if (found := re.search(r"\d+:\d\d", cell))}
     if column.mostly(counted_as):
         return any(counted_as(cell) != SPREADSHEET or "." in cell for cell in column.filled)
-    return bool(clocks - {"00:00", "0:00"})
+    clocks = (re.search(r"\d+:\d\d", cell) for cell in column.filled)
+    return any(clock and clock[0] not in ("00:00", "0:00") for clock in clocks)
 
 
 def seconds_of(table: Table, column: Column, dtype: Any) -> nw.Expr:

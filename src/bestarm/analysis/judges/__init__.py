@@ -1,0 +1,1 @@
+"""Each way to test a pair of arms, with the range that agrees with that test."""

@@ -1,0 +1,104 @@
+"""Many tests at once."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from bestarm.analysis import Analyses, Analysis, Arm, Portfolio, Unusable
+from bestarm.core.notes import Assumption
+from bestarm.core.options import option
+from bestarm.core.wording import chance, number, percent, plural, plural_of
+from bestarm.reporting.blocks import Bar, Block, Facts, Grid
+
+
+def analyses(results: Analyses) -> list[Block]:
+    outcomes = Counter(map(outcome_of, results.values()))
+    counts = ", ".join(_counted(outcome, count) for outcome, count in outcomes.most_common())
+    summary = [f"{plural(len(results), 'test')} by {results.by}: {counts}."]
+    summary += portfolio_sentences(results.portfolio)
+    if outcomes["untrusted"]:
+        summary.append(
+            f"An untrusted test failed a check; see {option('split')} if the split was not meant "
+            "to be even."
+        )
+    units = plural_of(results.spec.noun or "visitor").capitalize()
+    header = [results.by, "Verdict", "Variant", "Arms", units, "Lift", "Lasting", "Best"]
+    rows = [_row(key, result) for key, result in results.items()]
+    lines = {
+        "Unusable": [
+            f"{key}: {own.error}" for key, own in results.items() if isinstance(own, Unusable)
+        ],
+        "Terms": [
+            "A win or a loss is against the control. Each row has its test's best variant, and the "
+            "lift of it that is likely to last."
+        ],
+        "Assumed": assumed_lines(results.assumed),
+        "Read": list(results.notes),
+    }
+    return [
+        " ".join(summary),
+        Grid(header, rows, left=(0, 1, 2), optional=(3, 7)),
+        Facts({heading: texts for heading, texts in lines.items() if texts}),
+    ]
+
+
+def portfolio_sentences(portfolio: Portfolio) -> list[str]:
+    if portfolio.spread is None:
+        return []
+    sentences = [
+        f"Of {plural(portfolio.variants, 'variant')}, {portfolio.wins:,} beat their control and "
+        f"{portfolio.losses:,} lost to it.",
+        f"Real lifts are typically within ±{percent(portfolio.spread)} (one standard deviation).",
+    ]
+    if portfolio.wins:
+        lucky = portfolio.lucky_wins
+        count = "Under 1" if lucky < 1 else f"About {number(lucky, 1)}"
+        sentences.append(f"{count} of the wins {'is' if lucky < 1.5 else 'are'} likely to be luck.")
+    return sentences
+
+
+def outcome_of(result: Analysis | Unusable) -> str:
+    """A test is a win if a variant beats its control, and a loss if the control wins."""
+    if isinstance(result, Unusable):
+        return "unusable"
+    verdict = result.verdict
+    if verdict.status == "winner":
+        return "loss" if verdict.winner == result.control else "win"
+    return "win" if any(arm.beats_control for arm in result.arms) else verdict.status
+
+
+def best_variant(result: Analysis) -> Arm:
+    variants = [arm for arm in result.arms if arm.name != result.control]
+    return max(variants, key=lambda arm: (arm.name == result.verdict.leader, arm.prob_best))
+
+
+def assumed_lines(assumptions: Sequence[Assumption]) -> list[str]:
+    return [" ".join(own.text for own in assumptions)] if assumptions else []
+
+
+def _counted(outcome: str, count: int) -> str:
+    return plural(count, outcome) if outcome in ("win", "loss") else f"{count:,} {outcome}"
+
+
+def _row(key: str, result: Analysis | Unusable) -> list[str | Bar]:
+    if isinstance(result, Unusable):
+        return [key, "unusable", *[""] * 6]
+    variant = best_variant(result)
+    lifts = (variant.lift, variant.lasting_lift)
+    return [
+        key,
+        outcome_of(result) + _warning(result),
+        variant.name,
+        str(len(result.arms)),
+        f"{sum(arm.visitors for arm in result.arms):,}",
+        *("-" if lift is None else percent(lift, signed=True) for lift in lifts),
+        chance(variant.prob_best),
+    ]
+
+
+def _warning(result: Analysis) -> str:
+    verdict = result.verdict
+    if verdict.guardrails_harmed:
+        return ", harms"
+    if verdict.guardrails_unclear:
+        return ", unclear"
+    return "" if verdict.later_lift is None else ", fades"
