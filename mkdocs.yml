@@ -28,6 +28,8 @@ nav:
       - files.md
       - guesses.md
       - metrics.md
+      - designs.md
+      - portfolio.md
       - bandits.md
       - service.md
       - tests.md

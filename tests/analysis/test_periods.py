@@ -108,3 +108,16 @@ def test_an_early_winner_that_later_loses_is_said_to_have_changed():
     assert (verdict.winner, verdict.recommended, verdict.lift_interval) == ("treatment", None, None)
     assert verdict.text.startswith("treatment won on conversions early, but no longer leads")
     assert "reverses" in verdict.text and "range" not in verdict.text
+
+
+def test_the_chart_has_each_days_own_lift():
+    frame = randomized_days([0.5] * 3 + [0] * 4)
+    rates = (frame["conversions"] / frame["visitors"]).to_numpy().reshape(-1, 2)
+    result = ba.analyze(frame)
+    _, band, line, overall = (own.data.values for own in ba.charts.lift_over_time(result).layer)
+    assert [point["lift"] for point in line] == pytest.approx(rates[:, 1] / rates[:, 0] - 1)
+    last_day = ba.analyze(frame.tail(2)).arms[1].lift_interval
+    assert (band[-1]["low"], band[-1]["high"]) == pytest.approx(last_day, abs=0.01)
+    assert overall == [{"lift": result.arms[1].lift}]
+    with pytest.raises(ba.InputError, match="not two periods"):
+        ba.charts.lift_over_time(ba.analyze(frame.drop("date")))

@@ -65,8 +65,8 @@ class Findings:
 
     @property
     def gain_is_gone(self) -> bool:
-        """Whether the later periods do not favour the winner."""
-        has_turned = self.fade is not None and self._is_against_leader(self.fade.later)
+        """Whether the later periods do not clearly favour the winner."""
+        has_turned = self.fade is not None and self._is_against_leader(self.fade.later_side)
         return self.is_overtaken or (self.status == "winner" and has_turned)
 
     def _is_against_leader(self, lift: float) -> bool:

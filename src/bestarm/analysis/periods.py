@@ -6,27 +6,27 @@ from typing import NamedTuple
 import numpy as np
 
 from bestarm.core.arrays import Floats, Ints, divide
-from bestarm.core.moments import Moments
 from bestarm.core.tally import Tally
 from bestarm.stats.classical import periods as stats
 from bestarm.stats.classical.yardsticks import PLAIN, OneLook
 from bestarm.stats.rare_values import effective_sales
 
 FEWEST_PERIODS = 3
-_TREND_LEVEL = 0.01
+_TREND_LEVEL, _LATER_LEVEL = 0.01, 0.1
 
 
 class Shift(NamedTuple):
     """A lift that changed with time: before and from the period `since`.
 
-    Where the pair has no relative lift, these are differences.
+    Where the pair has no relative lift, these are differences. `later_side` is the later one's
+    sign, and 0 if it could be chance.
     """
 
     since: str
     earlier: float
     later: float
+    later_side: int
     is_relative: bool
-    pvalue: float
 
     @property
     def fades(self) -> bool:
@@ -35,7 +35,26 @@ class Shift(NamedTuple):
 
     @property
     def reverses(self) -> bool:
-        return self.earlier * self.later <= 0
+        return self.earlier * self.later_side < 0
+
+
+class Course(NamedTuple):
+    """A lift in each span; `starts` has the span's first period."""
+
+    starts: Ints
+    lift: Floats
+    low: Floats
+    high: Floats
+    is_relative: bool
+
+
+class _Pair(NamedTuple):
+    """`terms` has a row for each period: what it adds above and below the line of the lift."""
+
+    lift: Floats
+    precision: Floats
+    terms: Floats
+    is_relative: bool
 
 
 class Periods:
@@ -77,21 +96,43 @@ class Periods:
             dof[base, noisy] = dof[noisy, base] = found.dof[noisy]
         return OneLook(factor, dof) if (factor > 1).any() else PLAIN
 
+    def course(self, arm: int, base: int, alpha: float) -> Course:
+        """A pair's own lift in each span that has enough of both arms, with its range."""
+        pair = self._pair(arm, base)
+        sums = np.add.reduceat(pair.terms, self.starts)
+        is_known = (pair.precision > 0) & (sums[:, 1] > 0)
+        lift = sums[is_known, 0] / sums[is_known, 1]
+        half = PLAIN.critical(alpha) / np.sqrt(pair.precision[is_known])
+        low, high = lift - half, lift + half
+        if pair.is_relative:
+            factor = np.exp(half / (1 + _lift(pair.terms)))
+            low, high = (1 + lift) / factor - 1, (1 + lift) * factor - 1
+        return Course(self.starts[is_known], lift, low, high, pair.is_relative)
+
     def shift(self, arm: int, base: int) -> Shift | None:
-        lifts = self.lifts_over(base)
-        trend = stats.trend(lifts.lift[:, arm], lifts.precision[:, arm])
+        pair = self._pair(arm, base)
+        trend = stats.trend(pair.lift, pair.precision)
         if trend.pvalue >= _TREND_LEVEL:
             return None
-        cut, is_relative = int(self.starts[trend.cut]), bool(lifts.is_relative[arm])
-        earlier, later = (
-            _lift(self._moments.at((part, arm)), self._moments.at((part, base)), is_relative)
-            for part in (slice(cut), slice(cut, None))
+        cut = int(self.starts[trend.cut])
+        later, error = _lift(pair.terms[cut:]), pair.precision[trend.cut :].sum() ** -0.5
+        is_clear = abs(later) > PLAIN.critical(_LATER_LEVEL) * error
+        return Shift(
+            since=self._tally.periods[cut],
+            earlier=_lift(pair.terms[:cut]),
+            later=later,
+            later_side=int(np.sign(later)) if is_clear else 0,
+            is_relative=pair.is_relative,
         )
-        return Shift(self._tally.periods[cut], earlier, later, is_relative, trend.pvalue)
+
+    def _pair(self, arm: int, base: int) -> _Pair:
+        own, other = self._moments.at(np.s_[:, [arm]]), self._moments.at(np.s_[:, [base]])
+        lifts = stats.lifts_by_span(own, other, self.starts, self._event_share)
+        is_relative = bool(lifts.is_relative[0])
+        weight = divide(own.visitors * other.visitors, own.visitors + other.visitors)
+        terms = [weight * (own.mean - other.mean), weight * other.mean if is_relative else weight]
+        return _Pair(lifts.lift[:, 0], lifts.precision[:, 0], np.hstack(terms), is_relative)
 
 
-def _lift(own: Moments, base: Moments, is_relative: bool) -> float:
-    weight: Floats = divide(own.visitors * base.visitors, own.visitors + base.visitors)
-    return float(
-        divide(weight @ (own.mean - base.mean), weight @ base.mean if is_relative else weight.sum())
-    )
+def _lift(terms: Floats) -> float:
+    return float(divide(*terms.sum(axis=0)))

@@ -1,21 +1,16 @@
 """The lift in each period, beside the one over all of them."""
 
-import numpy as np
-
 from bestarm.analysis import Analysis
-from bestarm.analysis.periods import Periods
-from bestarm.core.arrays import divide
+from bestarm.analysis.periods import Course, Periods
 from bestarm.core.errors import InputError
 from bestarm.core.wording import level
 from bestarm.reporting.charts import parts
 from bestarm.reporting.charts.courses import time_axis
 from bestarm.reporting.charts.parts import Spec, figure, layer, measure
-from bestarm.stats.classical.periods import Lifts
-from bestarm.stats.classical.yardsticks import PLAIN
 
 
 def has_lifts_over_time(result: Analysis) -> bool:
-    return result.has_own_periods and int(np.count_nonzero(_lifts(result)[1].precision)) > 1
+    return result.has_own_periods and len(_course(result).starts) > 1
 
 
 def lift_over_time(result: Analysis) -> Spec:
@@ -25,14 +20,12 @@ def lift_over_time(result: Analysis) -> Spec:
             "There are not two periods with enough of both arms to compare. Give data by date, and "
             "not as running totals."
         )
-    starts, lifts = _lifts(result)
-    is_known, (times, x) = lifts.precision > 0, time_axis(result.tally)
-    lift = lifts.lift[is_known]
-    half = PLAIN.critical(result.settings.alpha) * np.sqrt(divide(1.0, lifts.precision[is_known]))
-    data = {"time": times[starts[is_known]], "lift": lift, "low": lift - half, "high": lift + half}
+    starts, lift, low, high, is_relative = _course(result)
+    times, x = time_axis(result.tally)
+    data = {"time": times[starts], "lift": lift, "low": low, "high": high}
 
     arm, base = result.verdict.compared
-    colour, is_relative = parts.colour(result.tally.arms.index(arm)), bool(lifts.is_relative)
+    colour = parts.colour(result.tally.arms.index(arm))
     y = measure("lift", "Lift" if is_relative else "Difference", is_relative, zero=True)
     layers = [layer({"type": "rule", "color": parts.INK}, {"lift": [0.0]}, y=y)]
     notes = [f"{parts.label(arm)} against {parts.label(base)}, in each period on its own"]
@@ -50,7 +43,7 @@ def lift_over_time(result: Analysis) -> Spec:
     return figure("The lift over time", [notes[0], " ".join(notes[1:])], layers)
 
 
-def _lifts(result: Analysis) -> tuple[np.ndarray, Lifts]:
+def _course(result: Analysis) -> Course:
     arm, base = (result.tally.arms.index(name) for name in result.verdict.compared)
     periods = Periods(result.tally, result.settings.closed_periods)
-    return periods.starts, Lifts(*(part[..., arm] for part in periods.lifts_over(base)))
+    return periods.course(arm, base, result.settings.alpha)
