@@ -73,7 +73,7 @@ def course(result: Analysis) -> alt.LayerChart:
 
 
 def lift_over_time(result: Analysis) -> alt.LayerChart:
-    """Show the lift in each period, for the two arms that the verdict compares."""
+    """Show the lift in each period, for the variant that the verdict speaks of."""
     return _chart(lift_course.lift_over_time(_one_of(result, Analysis)))
 
 

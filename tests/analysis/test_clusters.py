@@ -195,6 +195,17 @@ def test_a_switchback_is_found_by_its_slots_or_by_its_times_alone():
         assert by_time.verdict.pvalue == pytest.approx(expected)
 
 
+def test_a_switchback_may_be_a_row_of_totals_for_each_hour():
+    frame = switchback(np.random.default_rng(0), hours=1)
+    frame = frame.with_columns(converted=pl.col("revenue") > 20).drop("revenue")
+    totals = frame.group_by("variant", pl.col("timestamp").dt.truncate("1h")).agg(
+        visitors=pl.len(), conversions=pl.col("converted").sum()
+    )
+    result = ba.analyze(totals)
+    assert result.cluster == "time slot"
+    assert result.verdict.pvalue == pytest.approx(ba.analyze(frame).verdict.pvalue)
+
+
 def test_each_city_may_have_its_own_schedule_and_people_may_return():
     rng = np.random.default_rng(0)
     cities = [switchback(rng, slots=30).with_columns(city=pl.lit(name)) for name in "XYZ"]
@@ -276,6 +287,13 @@ def test_what_cannot_allow_for_clusters_says_so():
     assert "too little data" in ba.analyze(one_each, cluster="city").verdict.text
 
 
+@pytest.mark.parametrize("test", ["chi-square", "permutation"])
+def test_a_single_test_does_not_take_clusters_as_independent(test, command, tmp_path):
+    one_test().write_csv(path := tmp_path / "accounts.csv")
+    assert "Whole accounts were randomized" in command("test", test, path).err
+    assert command("test", test, path, "--cluster", "none").status == 0
+
+
 def test_daily_looks_at_accounts_that_keep_growing_seldom_name_a_winner():
     rng, runs, named = np.random.default_rng(0), 60, 0
     for _ in range(runs):
@@ -284,3 +302,27 @@ def test_daily_looks_at_accounts_that_keep_growing_seldom_name_a_winner():
         named += any(ba.analyze(own, sequential=True).verdict.winner for own in looks)
     assert at_most(named / runs, 0.05, runs)
     assert shares_won(lambda rng: accounts(rng, 100, 0.8, 0.5), 20, sequential=True)[1] > 0.8
+
+
+def test_rows_of_totals_that_nothing_tells_apart_may_be_clusters():
+    frame = accounts(np.random.default_rng(4), 20, size_sd=0.3, typical_size=2000)
+    totals = frame.group_by("variant", "account_id").agg(
+        visitors=pl.len(), conversions=pl.col("converted").sum()
+    )
+    with pytest.raises(ba.Question, match="many rows of totals") as asked:
+        ba.analyze(nameless := totals.drop("account_id"), split="platform")
+    assert [choice.value for choice in asked.value.choices] == ["none", "rows"]
+    by_row = assert_replays(nameless, cluster="rows")
+    assert by_row.verdict.pvalue == pytest.approx(ba.analyze(totals).verdict.pvalue)
+
+
+def test_a_named_cluster_that_holds_several_arms_is_not_called_randomized():
+    user = np.arange(600)
+    frame = pl.DataFrame(
+        {"variant": ARMS[user % 2], "village": user // 50, "converted": user % 7 == 0}
+    )
+    assert "12 of them hold several arms" in ba.analyze(frame, cluster="village").verdict.text
+
+
+def test_the_days_of_a_lone_arm_are_no_clusters():
+    assert ba.plan(past=days_in([0] * 14), lift="20%").clusters_per_arm is None

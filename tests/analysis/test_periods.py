@@ -34,7 +34,7 @@ def test_noisy_days_of_equal_traffic_get_the_paired_t_test(seed):
 
 def test_a_randomized_test_keeps_its_verdict_and_says_that_the_lift_varies():
     frame = randomized_days([0.5, -0.3] * 7)
-    result, pooled = ba.analyze(frame), ba.analyze(frame.drop("date"))
+    result, pooled = ba.analyze(frame), ba.analyze(frame, time="none")
     assert (result.verdict.winner, result.noise) == ("treatment", 1)
     assert result.verdict.lift_interval == pytest.approx(pooled.verdict.lift_interval)
     assert "varies from period to period, and this is its average" in result.verdict.text
@@ -120,4 +120,36 @@ def test_the_chart_has_each_days_own_lift():
     assert (band[-1]["low"], band[-1]["high"]) == pytest.approx(last_day, abs=0.01)
     assert overall == [{"lift": result.arms[1].lift}]
     with pytest.raises(ba.InputError, match="not two periods"):
-        ba.charts.lift_over_time(ba.analyze(frame.drop("date")))
+        ba.charts.lift_over_time(ba.analyze(frame, time="none"))
+
+
+@pytest.mark.parametrize("sequential", [False, True])
+def test_running_totals_with_late_conversions_and_a_correction_get_their_last_totals_verdict(
+    sequential,
+):
+    visitors = np.minimum(np.arange(1, 13), 6)[:, None] * 100_000 + np.arange(12)[:, None] * [3, 9]
+    visitors[3, 1] -= 3000
+    means = np.linspace(0.1, 0.4, 12)[:, None] * [1, 0.985]
+    frame = by_day(visitors, means).rename({"conversions": "mean"})
+    frame = frame.with_columns(variance=pl.col("mean") * (1 - pl.col("mean")))
+    whole = ba.analyze(frame, cumulative=True, sequential=sequential).verdict
+    last = ba.analyze(frame.tail(2), sequential=sequential).verdict
+    assert whole.winner == last.winner == "control"
+    assert whole.lift_interval == pytest.approx(last.lift_interval)
+
+
+def test_a_fade_is_seen_in_a_row_for_each_arm_and_day():
+    rng = np.random.default_rng(0)
+    lifts = np.column_stack([np.zeros(90), np.repeat([0.3, 0], 45)])
+    buyers = rng.poisson(100 * rng.lognormal(0, 0.3, (90, 1)) * (1 + lifts))
+    frame = by_day(buyers, buyers).select("date", "variant", buyers="conversions")
+    result = ba.analyze(frame, value="buyers")
+    assert (result.noise, result.verdict.later_lift) == (1, pytest.approx(0, abs=0.08))
+
+
+def test_variants_that_all_fade_are_not_offered_for_shipping():
+    frame = randomized_days([0.6] * 5 + [-0.05] * 9)
+    twin = frame.filter(variant="treatment").with_columns(variant=pl.lit("twin"))
+    verdict = ba.analyze(pl.concat([frame, twin])).verdict
+    assert verdict.status == "shortlist" and verdict.later_lift < 0
+    assert "Do not count on a gain" in verdict.text and "ship" not in verdict.text

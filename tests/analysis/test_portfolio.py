@@ -95,3 +95,11 @@ def test_a_history_tells_a_plan_whether_its_lift_is_realistic():
 def test_an_unusable_history_is_named(history, cause):
     with pytest.raises(ba.InputError, match=cause):
         ba.analyze({"A": (10, 100), "B": (20, 100)}, history=history)
+
+
+def test_a_few_large_real_lifts_count_beyond_the_normal_curve():
+    past = ba.analyze_each(past_tests([0.1] * 3 + [0] * 97, visitors=10**7), by="experiment")
+    assert ba.plan("5%", lift="9%", history=past).chance_of_lift == pytest.approx(0.03)
+    bold = ba.analyze({"A": (1000, 10_000), "B": (1500, 10_000)}, history=past)
+    assert "far beyond those of 100 past variants" in str(bold)
+    assert "likely to last" not in str(bold)

@@ -508,3 +508,12 @@ def test_a_time_for_every_row_does_not_make_a_column_the_key():
     frame = users(position=[1, 2, 3], weight=[0.5, 0.7], click=[0, 1]).drop("user_id")
     seen = [f"2025-03-01 {n // 60:02}:{n % 60:02}" for n in range(600)]
     assert ("arm", "position") in question(frame.with_columns(timestamp=pl.Series(seen)))
+
+
+def test_a_file_for_each_test_is_not_a_file_for_each_arm(write):
+    def export(partner, offers):
+        rows = [f"{partner},Offer {offer},1000,{100 + offer}" for offer in range(1, offers + 1)]
+        return write("\n".join(["partner,who got,visitors,conversions", *rows]), f"{partner}.csv")
+
+    results = ba.analyze_each([export("north", 3), export("south", 2)], by="partner")
+    assert [len(result.arms) for result in results.values()] == [3, 2]

@@ -298,3 +298,17 @@ def test_migrations_match_the_schema_and_a_newer_database_is_left_alone(address)
     with pytest.raises(ba.InputError, match="newer release"):
         database.migrate()
     assert (database.file and database.file.read_bytes()) == before
+
+
+def test_a_dear_arm_is_not_dropped_before_its_first_sale(service):
+    """Without the rule for rare large values, these sales would give A the win."""
+    service.create(max_value=1000, hold_seconds=0, window_seconds=60)
+    for period in range(4):
+        units = np.array([f"{period}-{n}" for n in range(500)])
+        for unit in units[np.array(service.arms_of(units.tolist())) == "A"][:8].tolist():
+            service.post("convert", unit=unit, value=20)
+        service.now += HOUR
+    verdict = service.get().json()["analysis"]["verdict"]
+    assert verdict["status"] == "undecided"
+    assert "one large sale that has not yet come to B" in verdict["text"]
+    check_exports(service)

@@ -19,6 +19,7 @@ from bestarm.stats.classical.means import welch_anova
 from bestarm.stats.classical.periods import LEVEL, disagreement
 
 SPLIT_LEVEL = 0.001
+_CORRECTIONS, _THE_START = 0.01, 0.02  # as shares of the visitors
 MIXED_SHARE = 0.1  # leaving out more visitors than this could itself make a winner
 
 
@@ -48,11 +49,20 @@ def split(tally: Tally, planned: Floats, among: int = 1) -> Check:
     return Check(False, f"The split is {seen}, not {plan} ({pvalue(p)}).", p)
 
 
-def split_over_time(tally: Tally) -> Check:
+def split_over_time(tally: Tally, is_cumulative: bool) -> Check:
+    """Running totals are corrected now and then, which must not pass for a change of the split."""
     p = independence(randomized(tally)).pvalue
-    if p >= SPLIT_LEVEL:
+    if p >= SPLIT_LEVEL or (is_cumulative and _drift(tally.visitors) < _CORRECTIONS):
         return Check(True, f"The split is steady over {len(tally.periods):,} periods.", p)
     return Check(False, f"The split changed between periods ({pvalue(p)}).", p)
+
+
+def _drift(visitors: Floats) -> float:
+    """How far an arm's share of the visitors so far ever is from its last, past the very start."""
+    so_far = visitors.cumsum(axis=0)
+    everyone = so_far.sum(axis=1, keepdims=True)
+    shares = divide(so_far, everyone)[everyone[:, 0] >= _THE_START * everyone[-1, 0]]
+    return float(np.abs(shares - shares[-1]).max())
 
 
 def looks_random(over_time: Check | None) -> bool:

@@ -46,7 +46,9 @@ class Comparison:
         self.settings = settings
         self.scale = scale_of(tally, design.split_moved)
         self.periods = Periods(tally, settings.closed_periods)
-        self.magnitudes = tally.magnitudes if awaits and not tally.in_percent else None
+        # A period of running totals has earlier visitors' outcomes, so they are one bet, if they can be.
+        self._by_period = tally.pooled if design.is_cumulative and not design.split_moved else tally
+        self.magnitudes = self._by_period.magnitudes if awaits and not tally.in_percent else None
         self._kept_evidence = evidence
         self._gaps: dict[tuple[int, int, float], Gap] = {}
         # Only the bets can compare independent values within periods.
@@ -83,14 +85,14 @@ class Comparison:
         settings = self.settings
         evidence = rules.new_evidence(self.tally, settings, self.noise.factor)
         return evidence.through(
-            self.tally.moments, self.magnitudes, settings.held_periods, settings.closed_periods
+            self._by_period.moments, self.magnitudes, settings.held_periods, settings.closed_periods
         )
 
     @cached_property
     def judge(self) -> Judge:
         tally = self.tally
         if self.by_bets:
-            return Bets(tally, self.evidence, self.settings, self.noise, self.magnitudes)
+            return Bets(self._by_period, self.evidence, self.settings, self.noise, self.magnitudes)
         if tally.is_rate and not tally.clusters:
             kind = RatesWithinPeriods if self.design.split_moved else PooledRates
             return kind(tally, self.noise)

@@ -29,7 +29,8 @@ class Design:
         split_moved: Whether the split changed, so that arms are compared within periods.
         counts_noise: Whether lifts that differ between periods add to the uncertainty. They do
             not where the split shows that units were randomized: their average is then real.
-        has_own_periods: Whether each period's outcomes are those of its own units.
+        has_own_periods: Whether there are several periods, each with its own units' outcomes.
+        is_cumulative: Whether they come from running totals, whose outcomes may be of earlier units.
         fault: Why the arms cannot be compared, if they cannot.
         covariates: The columns that may be adjusted for.
     """
@@ -41,6 +42,7 @@ class Design:
     split_moved: bool
     counts_noise: bool
     has_own_periods: bool
+    is_cumulative: bool
     fault: Fault | None
     covariates: tuple[int, ...]
     checks: dict[str, Check]
@@ -59,7 +61,9 @@ def assess(reading: Reading, settings: Settings) -> Design:
             "120/2400 150/2380."
         )
     is_adaptive = tally.adaptive or settings.goal is not None
-    over_time = checks.split_over_time(tally) if len(tally.periods) > 1 else None
+    over_time = None
+    if len(tally.periods) > 1:
+        over_time = checks.split_over_time(tally, reading.is_cumulative)
     split_moved = over_time is not None and not over_time.passed
     found, notes = ({}, []) if is_adaptive else _of_the_split(tally, settings, over_time)
 
@@ -89,14 +93,16 @@ def assess(reading: Reading, settings: Settings) -> Design:
         checks.looks_random(over_time) and not settings.platform_split
     )
     can_show_noise = has_own_periods and len(tally.periods) >= FEWEST_PERIODS and not tally.clusters
+    rows_are_periods = bool(tally.visitors.max() <= 1)  # their spread is then the periods' own
     return Design(
         control=settings.control_among(tally.arms),
         retired=np.array([arm in settings.retired for arm in tally.arms]),
         is_adaptive=is_adaptive,
         is_watched=is_adaptive or settings.sequential,
         split_moved=split_moved,
-        counts_noise=can_show_noise and not is_randomized,
+        counts_noise=can_show_noise and not (is_randomized or rows_are_periods),
         has_own_periods=has_own_periods,
+        is_cumulative=reading.is_cumulative,
         fault=faults[0] if faults else None,
         covariates=covariates,
         checks=found,

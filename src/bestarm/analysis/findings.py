@@ -4,6 +4,8 @@ import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
+
 from bestarm.analysis.comparison import Comparison
 from bestarm.analysis.guardrails import Objections
 from bestarm.analysis.judges.judge import Gap
@@ -11,6 +13,7 @@ from bestarm.analysis.outlook import still_needed
 from bestarm.analysis.periods import Shift
 from bestarm.analysis.results import OtherMetric, Status, StillNeeded
 from bestarm.stats.bayes.ranking import Ranking
+from bestarm.stats.classical.pairwise import value_pvalues
 
 
 class Pair(NamedTuple):
@@ -33,7 +36,7 @@ class Findings:
     Attributes:
         running: The arms still in the running.
         worst: With `not_worse_than`, the most that each variant could be worse than the control.
-        shift: How the pair's lift changed with time, if it did.
+        shift: How the lift of the pair's variant over the control changed with time, if it did.
         withheld: The arm that would win, but for a large value that has not come yet.
     """
 
@@ -65,9 +68,10 @@ class Findings:
 
     @property
     def gain_is_gone(self) -> bool:
-        """Whether the later periods do not clearly favour the winner."""
+        """Whether the later periods do not clearly favour a leader that is shown to gain."""
         has_turned = self.fade is not None and self._is_against_leader(self.fade.later_side)
-        return self.is_overtaken or (self.status == "winner" and has_turned)
+        has_a_gain = self.status == "winner" or self.comparison.standing.beats_control[self.leader]
+        return self.is_overtaken or bool(has_a_gain and has_turned)
 
     def _is_against_leader(self, lift: float) -> bool:
         gain = self.comparison.settings.sign * lift
@@ -100,7 +104,7 @@ def find(comparison: Comparison, ranking: Ranking, metrics: tuple[OtherMetric, .
         rival=rival,
         pair=pair,
         worst=worst,
-        shift=comparison.periods.shift(pair.arm, pair.base) if has_a_course else None,
+        shift=comparison.periods.shift(pair.arm, design.control) if has_a_course else None,
         withheld=_withheld(comparison) if status in ("undecided", "shortlist") else None,
         safe_to_stop=status == "winner" and comparison.holds_at_any_look(leader),
         needed=still_needed(comparison) if status == "undecided" else None,
@@ -169,5 +173,8 @@ def _pair_of(
 def _withheld(comparison: Comparison) -> int | None:
     if not comparison.has_rare_values:
         return None
+    arms = comparison.scale.arms
+    if value_pvalues(arms.at(np.s_[:, None]), arms).min() >= comparison.settings.alpha:
+        return None  # no rule would name a winner, and the bets take long to place again
     plain = Comparison(comparison.tally, comparison.design, comparison.settings, awaits=False)
     return plain.standing.winner

@@ -27,6 +27,9 @@ def portfolio_of(results: Iterable[Analysis]) -> Portfolio:
         lifts, errors = np.array(measured).T
         spread = shrinkage.spread_of(np.log1p(lifts), errors)
         without_effect = shrinkage.share_without_effect(np.log1p(lifts), errors)
+    lasting = (
+        [shrinkage.lasting_lift(lift, error, spread) for lift, error in measured] if spread else []
+    )
     # Were none of a test's variants to have an effect, one would beat the control α/2 of the time.
     by_luck = without_effect * sum(result.settings.alpha / 2 for result in trusted)
     return Portfolio(
@@ -35,6 +38,7 @@ def portfolio_of(results: Iterable[Analysis]) -> Portfolio:
         losses=sum(bool(arm.loses_to_control) for arm in variants),
         lucky_wins=min(by_luck, float(wins)),
         spread=spread,
+        lasting_lifts=tuple(filter(None, lasting)),
     )
 
 

@@ -47,7 +47,7 @@ class Verdict(Result):
         lift_interval: The range that the text gives for it, from the test that decided.
         pvalue: That test's, two-sided, for that pair.
         lasting_lift: For a winner, `lift` less the luck that helped it to lead. None if it fades.
-        later_lift: If `lift` fades or reverses, what it is in the later periods.
+        later_lift: If the first one's lift over the control fades, what it is in the later periods.
         not_worse: With `not_worse_than`, the variants that are shown to be within that.
         still_needed: If undecided, what would settle a lift worth having.
         text: The verdict in plain sentences.
@@ -201,6 +201,9 @@ class Portfolio(Result):
     losses: int
     lucky_wins: float
     spread: float | None
+    lasting_lifts: tuple[float, ...] = field(
+        default=(), repr=False, compare=False, metadata=UNLISTED
+    )
 
 
 @dataclass(frozen=True, eq=False)

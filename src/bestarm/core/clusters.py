@@ -18,6 +18,7 @@ class Clusters:
         arm: The position of its arm.
         period: The position of the period in which it first appears.
         sizes: What it adds to the metric's denominator: its units, or for a ratio, that column.
+        mixed: How many clusters lie in several arms.
         are_runs: Whether each is a stretch of time in one arm, of however many slots.
     """
 
@@ -26,6 +27,7 @@ class Clusters:
     arm: Ints
     period: Ints
     sizes: Floats
+    mixed: int = 0
     are_runs: bool = False
 
     def of_arms(self, kept: Ints) -> "Clusters":

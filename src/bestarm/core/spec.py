@@ -19,6 +19,7 @@ Split: TypeAlias = str | Sequence[float] | Mapping[str, float] | None
 Topic: TypeAlias = Literal["source", "reading", "metrics", "verdict"]
 
 NONE = "none"  # in place of a column's name, says that there is no such column
+ROWS = "rows"  # in place of a column of clusters: each row of totals is one
 ALL, ASK = "all", "ask"  # in place of `exposed` counts: the rows are everyone; or ask each time
 SHAPES = ("plain", "transposed", "paired", "stacked", "pivoted", "fractions")
 
@@ -117,7 +118,8 @@ class Spec:
     unit: str | None = _declare("reading", "The column of IDs, or none.")
     cluster: Names = _declare(
         "reading",
-        "The column that was randomized, such as the account or time slot; none if the unit was.",
+        "The column that was randomized, such as the account or time slot; rows if each row of totals "
+        "was; none if the unit was.",
         check=_names,
     )
     noun: str | None = _declare("reading", "What a unit is called, such as shop.", "WORD")

@@ -45,6 +45,7 @@ class Past:
     audience: Audience | None = None
     clusters: ClusterShape | None = None
     guardrails: tuple["PastGuardrail", ...] = ()
+    noun: str = "visitor"
     spec: Spec = field(default_factory=Spec)
 
 
@@ -86,6 +87,7 @@ def read_past(data: Any, **keywords: Any) -> Past:
         notes=tuple(notes),
         audience=None if tally.clusters else _audience(reading),
         guardrails=tuple(_guardrail(metric, reading) for metric in further if metric.guardrail),
+        noun=tally.noun,
         spec=spec,
     )
 

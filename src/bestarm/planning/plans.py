@@ -173,6 +173,7 @@ def plan(
         clusters_per_arm=design.clusters
         and math.ceil(design.per_arm / design.clusters.size - 1e-9),
         guardrails=needs,
+        noun=known.noun,
         history=None if history is None else history_of(history, known.spec),
         design=design,
     )

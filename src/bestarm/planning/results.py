@@ -51,6 +51,7 @@ class Plan(Result):
         four_week_lift: For a test of over half a year, the smallest lift that four weeks could find.
         audience: If the past data ran out of new visitors, and had too few: how many it saw, of how many.
         clusters_per_arm: If whole clusters are randomized, how many those visitors are.
+        noun: What the past data calls a visitor.
         history: What the past tests show, if any were given.
     """
 
@@ -76,6 +77,7 @@ class Plan(Result):
     clusters_per_arm: int | None
     guardrails: tuple[GuardrailNeed, ...]
     history: Portfolio | None
+    noun: str
     design: Design = field(repr=False, metadata=UNLISTED)
 
     @property
@@ -83,7 +85,9 @@ class Plan(Result):
         """By the history, the share of variants whose real lift is as large as this one."""
         if not (self.history and self.history.spread and self.lift) or self.not_worse_than:
             return None
-        return chance_of(self.lift, self.history.spread)
+        seen = sum(own / self.lift >= 1 for own in self.history.lasting_lifts)
+        # A few real lifts may lie far beyond the normal curve.
+        return max(chance_of(self.lift, self.history.spread), seen / self.history.variants)
 
     @cached_property
     def nearby(self) -> tuple[Choice, ...]:

@@ -1,23 +1,37 @@
 """What the columns that name clusters mean, and each row's cluster as an expression."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import narwhals as nw
 
+from bestarm.core.spec import Spec
 from bestarm.reading import times
 from bestarm.reading import vocabulary as v
 from bestarm.reading.dates import counted_as
-from bestarm.reading.sources.table import Column, Table
+from bestarm.reading.roles import holds_totals
+from bestarm.reading.sources.table import ROW, Column, Table
 
 NO_ID = ["", "NA", "N/A", "NULL", "null", "None", "NaN"]
 
 
 @dataclass(frozen=True)
 class Clustering:
-    """Each combination of these columns is a cluster."""
+    """Each combination of these columns is a cluster.
+
+    `are_runs` says that the one column has each row's own time, so the slots must be found in it.
+    """
 
     columns: tuple[Column, ...]
+    are_runs: bool = False
+
+    @classmethod
+    def of(cls, columns: Sequence[Column], table: Table, spec: Spec) -> Self:
+        """The time on a row of totals is that of its slot."""
+        first, *others = columns
+        is_a_slot = bool(others) or v.mentions(first.name, v.SLOT) or holds_totals(table, spec)
+        return cls(tuple(columns), not is_a_slot and _holds_times(first) and times.has_clock(first))
 
     @property
     def name(self) -> str:
@@ -31,17 +45,12 @@ class Clustering:
         )
 
     @property
-    def are_runs(self) -> bool:
-        """Whether the one column has each row's own time, so that the slots must be found in it."""
-        first, *others = self.columns
-        has_clock = _holds_times(first) and times.has_clock(first)
-        return has_clock and not (others or v.mentions(first.name, v.SLOT))
-
-    @property
     def noun(self) -> str:
         if self.is_switchback:
             is_day = len(self.columns) == 1 and self.columns[0].is_date
             return "day" if is_day and not times.has_clock(self.columns[0]) else "time slot"
+        if self.columns[0].key == ROW:
+            return "row"
         words = [word.removesuffix("id") for own in self.columns for word in v.words(own.name)]
         return next((word for word in reversed(words) if word in v.GROUP | v.PERSON), "cluster")
 

@@ -2,10 +2,10 @@
 
 from bestarm.core.errors import InputError
 from bestarm.core.options import option
-from bestarm.core.spec import Spec
+from bestarm.core.spec import ROWS, Spec
 from bestarm.reading import vocabulary as v
 from bestarm.reading.formulas import formulas_of
-from bestarm.reading.sources.table import Column, Table
+from bestarm.reading.sources.table import ROW, Column, Table
 
 _SIZES = ("visitors", "misses", "count")
 SPREADS = ("sd", "se", "variance")
@@ -41,7 +41,7 @@ def columns_in_use(table: Table, spec: Spec) -> dict[Column, str]:
             in_use.setdefault(own.formula.top.column, own.option)
     for column in _all(table, spec, "covariate"):
         in_use.setdefault(column, "covariate")
-    for column in _all(table, spec, "cluster"):
+    for column in cluster_columns(table, spec):
         in_use.setdefault(column, "cluster")
     if column := table.find_one(spec.converted_at, "converted_at"):
         in_use.setdefault(column, "converted_at")
@@ -51,6 +51,17 @@ def columns_in_use(table: Table, spec: Spec) -> dict[Column, str]:
 def free_columns(table: Table, spec: Spec) -> list[Column]:
     in_use = columns_in_use(table, spec)
     return [c for c in table.columns.values() if c not in in_use and not c.is_row_number]
+
+
+def cluster_columns(table: Table, spec: Spec) -> tuple[Column, ...]:
+    if spec.cluster != ROWS or ROWS in table.columns:
+        return _all(table, spec, "cluster")
+    if ROW not in table.frame.columns:
+        raise InputError(
+            f"The rows of this frame have no order. Add a column that numbers them, and name it "
+            f"with {option('cluster')}."
+        )
+    return (Column(ROWS, ROW, [str(at) for at in range(table.sampled)]),)
 
 
 def period_columns(table: Table) -> list[Column]:

@@ -11,7 +11,7 @@ from bestarm.core.arrays import Floats
 from bestarm.core.errors import InputError
 from bestarm.core.options import option
 from bestarm.core.spec import NONE, Spec
-from bestarm.core.wording import listing
+from bestarm.core.wording import listing, plural_of
 from bestarm.reading import Purpose, Reading, open_source, read_one
 from bestarm.reading import vocabulary as v
 from bestarm.reading.sources.table import Column, Table, collect, text_of
@@ -37,8 +37,17 @@ def read_groups(data: Any, spec: Spec, paired: bool = False) -> tuple[dict[str, 
             )
         if paired or len(numbers) == len(columns) == 1:
             return _side_by_side(table, numbers, spec)
-    reading = read_one(source, spec, Purpose(keeps_values=True))
+    reading = _of_independent_units(read_one(source, spec, Purpose(keeps_values=True)))
     return values_of(reading), reading.reading_notes
+
+
+def _of_independent_units(reading: Reading) -> Reading:
+    if clusters := reading.tally.clusters:
+        raise InputError(
+            f"Whole {plural_of(clusters.noun)} were randomized, and this test takes each "
+            f"{reading.tally.noun} as independent. Use analyze, or pass {option('cluster', 'none')}."
+        )
+    return reading
 
 
 def _side_by_side(
@@ -78,7 +87,7 @@ def read_counts(data: Any, spec: Spec) -> tuple[Counts, Notes]:
     names_no_column = spec == Spec(sheet=spec.sheet)
     if source.tables and names_no_column and (found := _any_table(source.tables[0], spec)):
         return found, (*source.tables[0].notes, "Read the file as a table of counts.")
-    reading = read_one(source, spec)
+    reading = _of_independent_units(read_one(source, spec))
     tally = reading.tally
     if not tally.is_rate:
         raise InputError(

@@ -120,7 +120,7 @@ def page_of(result: Any) -> Page:
 
 def _of_analysis(result: Analysis, lead: str, tables: list[Block], facts: Facts) -> Page:
     over_time = [courses.course, specs.traffic] if result.periods > 1 else []
-    if over_time and not result.cluster:
+    if over_time and not (result.cluster or result.spec.cumulative):
         over_time.append(courses.evidence)
     if has_lifts_over_time(result):
         over_time.insert(0, lift_over_time)

@@ -183,6 +183,9 @@ def _notes(tally: Tally | None, environment: Environment, period: int | None) ->
     notes = {
         "The test's observed means are taken as true. Luck spreads them further apart than the "
         "truth, which flatters a bandit.": tally is not None,
+        "Each trial is drawn on its own, though the test was randomized in clusters.": bool(
+            tally and tally.clusters
+        ),
         "Values are drawn as normal; a long tail would slow a bandit.": not environment.is_rate,
         "A period of one trial gives no evidence, so a refresh of 1 never reaches a verdict.": period
         == 1,

@@ -10,6 +10,7 @@ from bestarm.core.wording import listing, number, percent, plural, plural_of, sh
 from bestarm.stats.rare_values import effective_sales, typical_sale
 
 _CLEARLY_MORE = 1.25
+_STRAY_CLUSTERS = 0.1
 
 
 def fading(figures: Figures) -> list[str]:
@@ -47,7 +48,15 @@ def varying(figures: Figures, checks: Mapping[str, Check]) -> list[str]:
 def clustered(figures: Figures) -> list[str]:
     if (clusters := figures.tally.clusters) is None or figures.found.status == "untrusted":
         return []
-    count, units = plural(len(clusters.arm), clusters.noun), plural_of(figures.tally.noun)
+    if clusters.mixed > _STRAY_CLUSTERS * len(clusters.arm) and not clusters.are_runs:
+        return [
+            f"This compares by {clusters.noun}, but {clusters.mixed:,} of them hold several arms, so "
+            "they were not randomized whole. Each arm's part of one counts on its own."
+        ]
+    count, units = (
+        plural(len(clusters.arm) - clusters.mixed, clusters.noun),
+        plural_of(figures.tally.noun),
+    )
     return [f"This compares the {count} that were randomized, not single {units}."]
 
 

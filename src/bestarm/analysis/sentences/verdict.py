@@ -233,12 +233,12 @@ class _Writer:
         if (needed := self.found.needed) is None:
             return f"To settle it, {self._keep_running()}"
         days = f" ({plural(needed.days, 'day')})" if needed.days else ""
+        more = f"{rounded(needed.visitors)} more {plural_of(self.noun)}{days}"
+        if needed.days and self.noun == "day":  # each arm has a row a day
+            more = f"{rounded(needed.days)} more days"
         size = f"{100 * needed.lift:g}%"
         question = f"Whether it is within {size}" if self.found.worst else f"A lift of {size}"
-        return (
-            f"{question} would take about {rounded(needed.visitors)} more "
-            f"{plural_of(self.noun)}{days} to settle: {self._keep_running()}"
-        )
+        return f"{question} would take about {more} to settle: {self._keep_running()}"
 
     def _ship(self) -> str | None:
         better = self._shippable(self.standing.beats_control & self.standing.left)

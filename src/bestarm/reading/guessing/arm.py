@@ -54,7 +54,7 @@ def guess_arm(table: Table, guesses: Guesses, needs_arms: bool) -> None:
 def arm_candidates(table: Table, spec: Spec) -> list[Candidate]:
     """List every column that could hold the arms, even those that nothing speaks for."""
     columns = [c for c in free_columns(table, spec) if _could_hold_arms(c, table)]
-    if table.origin and len(table.origin.labels) > 1:
+    if table.origin and _varies_within_a_test(table.origin, table, spec):
         columns.append(table.origin)
     strengths = {column: _strength(column, _arm_labels(column), table) for column in columns}
     if max(strengths.values(), default=Strength.NONE) < Strength.SURE:
@@ -65,6 +65,13 @@ def arm_candidates(table: Table, spec: Spec) -> list[Candidate]:
         Candidate(Choice("arm", column.name), strength)
         for column, strength in _without_synonyms(strengths).items()
     ]
+
+
+def _varies_within_a_test(origin: Column, table: Table, spec: Spec) -> bool:
+    """A file for each test is not a file for each arm."""
+    tests = [column.cells for column in table.find_all(spec.by, "by")]
+    pairs = set(zip(origin.cells, *tests, strict=True))
+    return len(pairs) > len({pair[1:] for pair in pairs})
 
 
 def _could_hold_arms(column: Column, table: Table) -> bool:

@@ -7,7 +7,7 @@ from bestarm.reading.clustering import Clustering
 from bestarm.reading.formulas import LISTED, Named, primary_of
 from bestarm.reading.guessing.evidence import Candidate, Guesses, Strength
 from bestarm.reading.results import Facts, Survey
-from bestarm.reading.roles import holds_totals
+from bestarm.reading.roles import cluster_columns, holds_totals
 from bestarm.reading.sources.table import Column, Table
 
 _STRAY_BLANKS = 0.05
@@ -30,7 +30,7 @@ def guess_audience(table: Table, survey: Survey, guesses: Guesses) -> None:
     unit = table.find_one(spec.unit, "unit")
     are_people = unit is not None and v.mentions(unit.name, v.PERSON)
     sign = _sign_of_converters(table, primary, facts, are_people)
-    clustering = Clustering(table.find_all(spec.cluster, "cluster"))
+    clustering = Clustering(cluster_columns(table, spec))
     if sign and clustering.is_switchback and not facts.is_yes_no:
         # Slots were randomized, and the design checks that they hold as many rows in each arm.
         says = f"{sign}, so {term.name} is compared per {spec.noun}."

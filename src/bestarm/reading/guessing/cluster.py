@@ -8,19 +8,21 @@ from itertools import combinations
 from typing import NamedTuple
 
 from bestarm.core.errors import Choice
-from bestarm.core.spec import NONE, Spec
+from bestarm.core.spec import NONE, ROWS, Spec
 from bestarm.core.wording import plural_of
 from bestarm.reading import vocabulary as v
 from bestarm.reading.clustering import Clustering
 from bestarm.reading.guessing.evidence import Candidate, Guesses, Strength
 from bestarm.reading.guessing.grouping import Grouping, grouping_of, is_mixed_in_sample
 from bestarm.reading.roles import arm_cells, free_columns, holds_totals
-from bestarm.reading.sources.table import Column, Table
+from bestarm.reading.sources.table import ROW, Column, Table
+from bestarm.reading.times import has_clock
 
 _GROUPS_AN_ARM, _FEWEST_NAMED = 4, 2
 _SEVERAL = 1.5  # units in a typical unit's group
 _MOST_MIXING = 0.25
 _MOST_PARTS = 4
+_LABELS = v.TIME | v.SLOT | v.TRAIT | v.SEPARATE  # numbers that only name a part of each arm
 _OWN_TO_A_ROW = v.TRANSACTION | v.VISITS | {"session", "visit", "event", "request", "row"}
 
 
@@ -36,7 +38,7 @@ def guess_cluster(table: Table, guesses: Guesses) -> None:
         return
     found = [] if spec.arm == NONE else _all_found(table, spec)
     if not found:
-        guesses.set(cluster=NONE)
+        _guess_rows(table, guesses)
         return
     # Classes lie in one arm if their schools do, so it is the largest groups that were randomized.
     clustering, _, is_sure = min(
@@ -59,13 +61,38 @@ def guess_cluster(table: Table, guesses: Guesses) -> None:
     guesses.presume(f"{fact}, and the verdict turns on why.", candidates)
 
 
+def _guess_rows(table: Table, guesses: Guesses) -> None:
+    """Many rows of totals that nothing tells apart may each be a shop, or a town."""
+    spec = guesses.spec
+    guesses.set(cluster=NONE)
+    if spec.arm == NONE or not holds_totals(table, spec) or ROW not in table.frame.columns:
+        return
+    labels = [
+        column.cells
+        for column in (*_columns(table, spec), *table.find_all(spec.by, "by"))
+        if not column.is_measure or column.name == spec.time or v.mentions(column.name, _LABELS)
+    ]
+    kinds = set(zip(arm_cells(table, spec), *labels, strict=True))
+    if table.sampled < _GROUPS_AN_ARM * len(kinds) or spec.count:
+        return
+    fact = "Each arm has many rows of totals"
+    added = f"{fact}. Had whole rows been randomized, the verdict would be the same."
+    candidates = [
+        Candidate(Choice("cluster", NONE, "they are parts of one total"), Strength.NONE, added),
+        Candidate(Choice("cluster", ROWS, "each row was randomized"), Strength.NONE),
+    ]
+    guesses.presume(f"{fact}, and the verdict turns on what they are.", candidates)
+
+
 def _all_found(table: Table, spec: Spec) -> list[Found]:
     if not any(_could_group(column, table, spec) for column in _columns(table, spec)):
         return []
     if len(set(arm_cells(table, spec))) == 1 and not table.is_complete:
         table = table.widened(table.find_all(spec.arm, "arm")[0])
+    if len(set(arm_cells(table, spec))) == 1:
+        return []
     columns = [column for column in _columns(table, spec) if _could_group(column, table, spec)]
-    alone = [Clustering((column,)) for column in columns]
+    alone = [Clustering.of([column], table, spec) for column in columns]
     # Runs only stand in for slots that the table does not name.
     runs = [own for own in alone if own.are_runs]
     found: list[Found] = []
@@ -82,14 +109,14 @@ def _columns(table: Table, spec: Spec) -> list[Column]:
 
 
 def _could_group(column: Column, table: Table, spec: Spec) -> bool:
-    name, alone = column.name, Clustering((column,))
+    name = column.name
     if v.names_clusters(name) and column.filled:
         return True
     if column.flag or 2 * column.blanks > table.sampled or v.mentions(name, v.LATER):
         return False
     if name == spec.time:
-        return not (alone.are_runs and holds_totals(table, spec))
-    if alone.are_runs:
+        return True
+    if column.is_date and has_clock(column):
         return False
     if column.is_number and not v.is_id(name):
         is_measured = v.mentions(name, v.VALUE | v.CONVERSION) or holds_totals(table, spec)
@@ -106,7 +133,7 @@ def _combinations(columns: list[Column]) -> list[Clustering]:
     parts = [
         column
         for column in columns
-        if v.names_clusters(column.name) or (column.is_date and not Clustering((column,)).are_runs)
+        if v.names_clusters(column.name) or (column.is_date and not has_clock(column))
     ]
     several = [own for size in (2, 3) for own in combinations(parts[:_MOST_PARTS], size)]
     return [own for own in map(Clustering, several) if own.is_switchback]

@@ -46,6 +46,8 @@ def _strength(column: Column, free: list[Column], table: Table, spec: Spec) -> S
     is_varied = len(column.labels) > min(20, table.sampled / 2)
     if not v.is_id(name):
         return Strength.HINT if is_varied and _looks_like_ids(column, table) else Strength.NONE
+    if v.names_clusters(name) and _counts_people_and_conversions(free):
+        return Strength.NONE  # each row is an account's totals
     if v.mentions(name, v.PERSON - _STAND_INS):
         return Strength.CERTAIN if is_varied or v.means(name, v.PERSON) else Strength.NONE
     is_one_word = len(v.words(name)) == 1 and len(name) > 2  # such as uid
@@ -63,6 +65,11 @@ def _strength(column: Column, free: list[Column], table: Table, spec: Spec) -> S
         if (is_varied or is_plain) and not v.mentions(name, v.THING)
         else Strength.NONE
     )
+
+
+def _counts_people_and_conversions(columns: list[Column]) -> bool:
+    counts = [column.name for column in columns if column.is_whole and not column.flag]
+    return any(v.means(name, v.PEOPLE) for name in counts) and any(map(v.is_conversion, counts))
 
 
 def _looks_like_ids(column: Column, table: Table) -> bool:

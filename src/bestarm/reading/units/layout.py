@@ -11,7 +11,7 @@ from bestarm.core.spec import Spec
 from bestarm.reading.clustering import Clustering
 from bestarm.reading.formulas import Named, Term, formulas_of
 from bestarm.reading.results import Purpose
-from bestarm.reading.roles import SPREADS, TOTALS, free_columns
+from bestarm.reading.roles import SPREADS, TOTALS, cluster_columns, free_columns
 from bestarm.reading.sources.table import Column, Table
 from bestarm.reading.units.exposed import exposed_counts
 
@@ -71,13 +71,13 @@ class Layout:
         exposed = exposed_counts(spec.exposed)
         measures, metrics = _measures(table, spec)
         totals = {name: table.find_one(getattr(spec, name), name) for name in TOTALS}
-        cluster = table.find_all(spec.cluster, "cluster")
+        cluster = cluster_columns(table, spec)
         layout = cls(
             spec=spec,
             purpose=purpose,
             keys=_keys(table, spec, has_periods=exposed is None),
             unit=table.find_one(spec.unit, "unit"),
-            clustering=Clustering(cluster) if cluster else None,
+            clustering=Clustering.of(cluster, table, spec) if cluster else None,
             converted_at=table.find_one(spec.converted_at, "converted_at"),
             totals={name: column for name, column in totals.items() if column},
             measures=tuple(measures),

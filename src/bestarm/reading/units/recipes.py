@@ -113,6 +113,11 @@ def _metric(placed: Placed, layout: Layout, first: FirstPass, recipes: Recipes) 
         return Average(
             name, at, denominator=count, is_share=is_rate, origin=origin, of_rows=of_rows
         )
+    if is_rate and first.units_repeat and not (formula.top.merge or formula.top.test):
+        recipes.notes.append(
+            f"{name} is yes if it is on any of a {layout.noun}'s rows; for the share of rows, name "
+            f"avg({name})."
+        )
     recipes.columns[at] = Recipe(name, is_rate, merge, fill=None if is_skipped else 0.0)
     return Rate(name, at) if is_rate else Mean(name, at)
 

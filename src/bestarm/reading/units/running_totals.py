@@ -4,38 +4,51 @@ from dataclasses import replace
 
 import numpy as np
 
+from bestarm.core.arrays import divide
 from bestarm.core.cells import Cells
 from bestarm.core.errors import InputError
+from bestarm.core.moments import Moments
 from bestarm.core.options import option
 from bestarm.core.tally import Tally
 
+_ROUNDING = 1e-9
+
 
 def per_period(tally: Tally) -> Tally:
-    """Take differences. A period whose totals were later corrected joins the next."""
+    """Take differences. A period joins the next if no new visitors could make up the difference.
+
+    That happens when totals are corrected, or when earlier visitors convert. So the periods
+    always add up to the last totals.
+    """
     present = tally.visitors > 0
     latest = np.maximum.accumulate(np.where(present, np.arange(len(present))[:, None], 0))
-    cells = tally.cells.select((latest, np.arange(len(tally.arms))))
-    visitors, total = cells.visitors, cells.sums[..., 0]
-    if (fell := visitors[-1] < 0.9 * visitors.max(axis=0)).any():
+    so_far = tally.moments.at((latest, np.arange(len(tally.arms))))
+    if (fell := so_far.visitors[-1] < 0.9 * so_far.visitors.max(axis=0)).any():
         raise InputError(
             f"The visitors of arm {tally.arms[fell.argmax()]} fall over time, so they are not "
             f"running totals. Drop {option('cumulative')}."
         )
-    kept = [len(visitors) - 1]
-    for period in range(len(visitors) - 2, -1, -1):
-        arrived, gained = visitors[kept[-1]] - visitors[period], total[kept[-1]] - total[period]
-        possible = (gained >= 0) & (gained <= arrived) if tally.is_rate else arrived > 0
-        if possible.all():
+    kept = [len(tally.periods) - 1]
+    for period in reversed(range(kept[0])):
+        if _can_follow(so_far.at(kept[-1]), so_far.at(period), tally.is_rate):
             kept.append(period)
     kept.reverse()
-    visitors, total = (np.diff(part[kept], axis=0, prepend=0) for part in (visitors, total))
-    steps = Cells.of_one_column(visitors, total)
-    if not tally.is_rate:
-        before = cells.visitors[kept] - visitors
-        gap = (cells.sums[kept, :, 0] - total) / np.maximum(before, 1) - total / np.maximum(
-            visitors, 1
-        )
-        between = gap**2 * before * visitors / np.maximum(before + visitors, 1)
-        squares = np.diff(cells.comoments[kept, :, 0, 0], axis=0, prepend=0) - between
-        steps = Cells.of_one_column(visitors, total, np.maximum(squares, 0))
-    return replace(tally, periods=tuple(tally.periods[period] for period in kept), cells=steps)
+    after = so_far.at(kept)
+    before = Moments(*(np.vstack([0 * part[:1], part[:-1]]) for part in after))
+    visitors, total, squares = _added(after, before)
+    cells = Cells.of_one_column(visitors, total, None if tally.is_rate else np.maximum(squares, 0))
+    return replace(tally, periods=tuple(tally.periods[period] for period in kept), cells=cells)
+
+
+def _added(after: Moments, before: Moments) -> Moments:
+    visitors, total = after.visitors - before.visitors, after.total - before.total
+    gap = before.mean - divide(total, visitors)
+    between = gap**2 * divide(before.visitors * visitors, after.visitors)
+    return Moments(visitors, total, after.squares - before.squares - between)
+
+
+def _can_follow(after: Moments, before: Moments, is_rate: bool) -> bool:
+    visitors, total, squares = _added(after, before)
+    if is_rate:
+        return bool(((total >= 0) & (total <= visitors)).all())
+    return bool(((visitors > 0) & (squares >= -_ROUNDING * after.squares)).all())

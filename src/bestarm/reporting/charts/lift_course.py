@@ -14,7 +14,7 @@ def has_lifts_over_time(result: Analysis) -> bool:
 
 
 def lift_over_time(result: Analysis) -> Spec:
-    """Draw the pair that the verdict speaks of. Thin periods are merged, and drawn at their start."""
+    """Draw the variant that the verdict speaks of. Thin periods are merged, and drawn at their start."""
     if not has_lifts_over_time(result):
         raise InputError(
             "There are not two periods with enough of both arms to compare. Give data by date, and "
@@ -24,7 +24,7 @@ def lift_over_time(result: Analysis) -> Spec:
     times, x = time_axis(result.tally)
     data = {"time": times[starts], "lift": lift, "low": low, "high": high}
 
-    arm, base = result.verdict.compared
+    arm, base = result.verdict.compared[0], result.control
     colour = parts.colour(result.tally.arms.index(arm))
     y = measure("lift", "Lift" if is_relative else "Difference", is_relative, zero=True)
     layers = [layer({"type": "rule", "color": parts.INK}, {"lift": [0.0]}, y=y)]
@@ -36,14 +36,15 @@ def lift_over_time(result: Analysis) -> Spec:
     layers.append(
         layer({"type": "line", "color": colour, "point": {"color": colour}}, data, x=x, y=y)
     )
-    if is_relative and result.verdict.lift is not None:
+    overall = next(own.lift for own in result.arms if own.name == arm)
+    if is_relative and overall is not None:
         dashed = {"type": "rule", "color": parts.INK, "strokeDash": [6, 4]}
-        layers.append(layer(dashed, {"lift": [result.verdict.lift]}, y=y))
+        layers.append(layer(dashed, {"lift": [overall]}, y=y))
         notes.append("Dashed: the lift over all periods.")
     return figure("The lift over time", [notes[0], " ".join(notes[1:])], layers)
 
 
 def _course(result: Analysis) -> Course:
-    arm, base = (result.tally.arms.index(name) for name in result.verdict.compared)
+    arm, base = map(result.tally.arms.index, (result.verdict.compared[0], result.control))
     periods = Periods(result.tally, result.settings.closed_periods)
     return periods.course(arm, base, result.settings.alpha)

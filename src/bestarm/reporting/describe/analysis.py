@@ -175,21 +175,17 @@ def _expectation(result: Analysis) -> list[str]:
         return []
     lasting, arm = percent(verdict.lasting_lift, signed=True), verdict.compared[0]
     whose = "" if arm == verdict.winner else f" for {shorten(arm)}"
-    reason = "since luck helps a leader"
-    if history and history.spread:
-        reason = (
-            f"since {plural(history.variants, 'past variant')} show real lifts of typically "
-            f"±{percent(history.spread)}"
-        )
-    lines = [f"About {lasting}{whose} is likely to last, {reason}."]
-    if history and history.spread and verdict.lift and verdict.lift_error:
-        usual = math.hypot(history.spread, verdict.lift_error)
-        if abs(math.log1p(verdict.lift)) > _UNLIKE_THE_HISTORY * usual:
-            lines.append(
-                "This lift is far larger than theirs. Check the tracking; if the change is bolder "
-                "than theirs were, more may last."
-            )
-    return lines
+    if not (history and history.spread):
+        lucky = "a leader" if arm == verdict.winner else "a leader, even the control"
+        return [f"About {lasting}{whose} is likely to last, since luck helps {lucky}."]
+    past, usual = plural(history.variants, "past variant"), f"typically ±{percent(history.spread)}"
+    by_chance = math.hypot(history.spread, verdict.lift_error or 0)
+    if abs(math.log1p(verdict.lift or 0)) > _UNLIKE_THE_HISTORY * by_chance:
+        return [
+            f"This lift is far beyond those of {past} ({usual}), so check the tracking. Were the "
+            f"change like theirs, about {lasting}{whose} would last; if it is bolder, they cannot say."
+        ]
+    return [f"About {lasting}{whose} is likely to last, since {past} show real lifts of {usual}."]
 
 
 def _against_control(result: Analysis) -> list[str]:

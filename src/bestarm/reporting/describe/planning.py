@@ -30,7 +30,7 @@ def plan(result: Plan) -> list[Block]:
     ]
     if clusters := result.design.clusters:
         method.append(
-            f"A past {clusters.noun} has {number(clusters.size, 3)} visitors on average, and "
+            f"A past {clusters.noun} has {number(clusters.size, 3)} {_units(result)} on average, and "
             f"randomizing whole ones takes {number(clusters.design_effect, 2)} times as many."
         )
     if len(result.sizes) > 2 and not result.not_worse_than:
@@ -82,6 +82,11 @@ def _then(result: Plan) -> str:
     return f"Analyze once, at the end{', with ' + ' '.join(options) if options else ''}."
 
 
+def _units(result: Plan) -> str:
+    """Where each arm has a row a day, the plan counts those rows."""
+    return "rows" if result.noun == "day" else plural_of(result.noun)
+
+
 def _level(result: Plan, value: float) -> str:
     gap = abs(result.target - result.baseline) / max(abs(result.baseline), 1e-300)
     digits = min(max(3, 2 - math.floor(math.log10(gap or 1))), 12)
@@ -91,13 +96,13 @@ def _level(result: Plan, value: float) -> str:
 def _sizes(result: Plan) -> str:
     if clusters := result.design.clusters:
         counts = [math.ceil(size / clusters.size - 1e-9) for size in result.sizes]
-        everyone = f"about {rounded(result.total)} visitors in all"
+        everyone = f"about {rounded(result.total)} {_units(result)} in all"
         if len(set(counts)) > 1:
             return f"arms of {listing(f'{n:,}' for n in counts)} {plural_of(clusters.noun)}, {everyone}"
         return f"{plural(counts[0], clusters.noun)} in each of {len(counts)} arms, {everyone}"
-    sizes = f"{result.per_arm:,} visitors in each of {len(result.sizes)} arms"
+    sizes = f"{result.per_arm:,} {_units(result)} in each of {len(result.sizes)} arms"
     if len(set(result.sizes)) > 1:
-        sizes = f"arms of {listing(f'{size:,}' for size in result.sizes)} visitors"
+        sizes = f"arms of {listing(f'{size:,}' for size in result.sizes)} {_units(result)}"
     return f"{sizes}, {result.total:,} in all"
 
 
@@ -124,7 +129,7 @@ def _headline(result: Plan) -> str:
 def _for_guardrail(result: Plan, need: GuardrailNeed) -> str:
     needs = (
         f"To be shown within {percent(need.tolerance)}, the guardrail {shorten(need.name)} needs "
-        f"{need.per_arm:,} visitors an arm"
+        f"{need.per_arm:,} {_units(result)} an arm"
     )
     if need.per_arm > result.per_arm + 1:
         return f"{needs}, which is more than this."
@@ -154,7 +159,7 @@ def _sentences(result: Plan) -> list[str]:
             f"{rounded(everyone)}, so no number of days can be promised."
         )
     if result.days and result.weeks and result.daily:
-        pace = f"At {result.daily:,.0f} visitors a day that is"
+        pace = f"At {result.daily:,.0f} {_units(result)} a day that is"
         if result.days <= LONG_DAYS:
             sentences.append(
                 f"{pace} {plural(result.days, 'day')}; run "
@@ -182,7 +187,7 @@ def _instead(result: Plan) -> list[str]:
         if visitors is None:
             return "over four times the visitors of a fixed test"
         days = f" ({plural(math.ceil(visitors / result.daily), 'day')})" if result.daily else ""
-        return f"about {rounded(visitors)} visitors{days}"
+        return f"about {rounded(visitors)} {_units(result)}{days}"
 
     if not result.typical:
         return []

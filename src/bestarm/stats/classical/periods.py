@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtrc
 
-from bestarm.core.arrays import Floats, Ints, divide
+from bestarm.core.arrays import Flags, Floats, Ints, divide
 from bestarm.core.moments import Moments
 from bestarm.stats.classical.yardsticks import PLAIN, OneLook
 
@@ -75,16 +75,31 @@ def lifts_by_span(i: Moments, j: Moments, starts: Ints, event_share: float) -> L
     scale = np.where(dof_i + dof_j > 0, scale, 1)
     variance = scale * (divide(spread_i, i.visitors) + ratio**2 * divide(spread_j, j.visitors))
 
+    residuals = i.mean - ratio * j.mean
+    has_one_value_each = (dof_i + dof_j).sum(axis=0) == 0
+    if has_one_value_each.any():
+        variance = np.where(
+            has_one_value_each, _from_neighbours(residuals, weight > 0, base), variance
+        )
+
     def by_span(values: Floats) -> Floats:
         return np.add.reduceat(weight * values, starts)
 
     bases = by_span(base)
     has_enough = by_span(np.full_like(weight, event_share)) >= _FEWEST_EVENTS
     return Lifts(
-        lift=ratio - 1 + divide(by_span(i.mean - ratio * j.mean), bases),
+        lift=ratio - 1 + divide(by_span(residuals), bases),
         precision=has_enough * divide(bases**2, by_span(weight * variance)),
         is_relative=is_relative,
     )
+
+
+def _from_neighbours(residuals: Floats, is_known: Flags, base: Floats) -> Floats:
+    """A period of one value has no spread of its own, but neighbours differ by twice its variance."""
+    are_pairs = is_known[1:] & is_known[:-1]
+    steps = np.diff(divide(residuals, base), axis=0) * are_pairs
+    variance: Floats = base**2 * divide((steps**2).sum(axis=0), 2 * are_pairs.sum(axis=0))
+    return variance
 
 
 def disagreement(lifts: Lifts) -> Disagreement:
