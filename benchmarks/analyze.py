@@ -18,6 +18,12 @@ d = (pl.read_csv if sys.argv[1].endswith("csv") else pl.read_parquet)(sys.argv[1
 d = d.unique("user_id") if "user_id" in d.columns else d
 print(tt.Experiment(converted=tt.Mean("converted")).analyze(d))
 """
+ACCOUNTS = """
+import sys, polars as pl, tea_tasting as tt
+d = (pl.read_csv if sys.argv[1].endswith("csv") else pl.read_parquet)(sys.argv[1])
+d = d.unique("user_id").group_by("variant", "account_id").agg(pl.sum("converted"), users=pl.len())
+print(tt.Experiment(converted=tt.RatioOfMeans("converted", "users")).analyze(d))
+"""
 METRICS = """
 import sys, polars as pl, tea_tasting as tt
 d = (pl.read_csv if sys.argv[1].endswith("csv") else pl.read_parquet)(sys.argv[1])
@@ -55,6 +61,12 @@ with tempfile.TemporaryDirectory() as name:
             ours,
             "tea-tasting",
             python(METRICS, path),
+        )
+    for suffix in ("csv", "parquet"):
+        path = folder / f"accounts.{suffix}"
+        ours, theirs = [BESTARM, "analyze", path], python(ACCOUNTS, path)
+        process_row(
+            f"10M rows, {suffix}, 20,000 accounts", ours, "polars, then tea-tasting", theirs
         )
     many = [BESTARM, "analyze", *(sys.argv[1:] or [folder / "many.parquet"]), "--by", "test"]
     for label, command in (("4,873 tests", many), ("4,873 tests, as JSON", [*many, "--json"])):

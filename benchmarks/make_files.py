@@ -22,6 +22,11 @@ for name, frame in frames.items():
     frame.write_csv(folder / f"{name}.csv")
     frame.write_parquet(folder / f"{name}.parquet")
 
+account = rng.choice(20_000, rows, p=rng.dirichlet(np.full(20_000, 0.5)))
+by_account = visitors.with_columns(variant=arms.gather(account % 2), account_id=account)
+by_account.write_parquet(folder / "accounts.parquet")
+by_account.write_csv(folder / "accounts.csv")
+
 past = rng.lognormal(size=rows)
 metrics = {f"m{at}": (past * rng.lognormal(size=rows)).round(2) for at in range(5)}
 wide = frames["plain"].drop("converted").with_columns(past=past.round(2), **metrics)

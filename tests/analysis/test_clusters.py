@@ -187,7 +187,12 @@ def test_a_switchback_is_found_by_its_slots_or_by_its_times_alone():
     runs = frame.sort("timestamp").with_columns(run=pl.col("variant").rle_id())
     expected = plain_jackknife(runs, pl.col("revenue").mean(), "run")
     as_text = pl.col("timestamp").dt.strftime("%m/%d/%Y %I:%M:%S %p")
-    for times in (pl.col("timestamp"), as_text, pl.col("timestamp").dt.epoch("s")):
+    for times in (
+        pl.col("timestamp"),
+        as_text,
+        pl.col("timestamp").cast(pl.String),
+        pl.col("timestamp").dt.epoch("s"),
+    ):
         by_time = ba.analyze(
             frame.drop("slot").with_columns(times).sample(fraction=1, shuffle=True, seed=0)
         )

@@ -4,8 +4,6 @@ import math
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from bestarm.analysis.history import history_of
 from bestarm.core.errors import (
     InputError,
@@ -17,7 +15,7 @@ from bestarm.core.errors import (
 )
 from bestarm.core.options import option
 from bestarm.core.spec import Split
-from bestarm.planning.design import Design, Method
+from bestarm.planning.design import Design
 from bestarm.planning.inputs import (
     known_of,
     limit_of,
@@ -26,8 +24,9 @@ from bestarm.planning.inputs import (
     target_of,
     unknown_of,
 )
-from bestarm.planning.past import PastGuardrail, read_past
-from bestarm.planning.results import GuardrailNeed, Plan, days_for, lift_of
+from bestarm.planning.past import read_past
+from bestarm.planning.results import Plan, days_for, lift_of
+from bestarm.planning.solving import large_enough, need_of, solve
 
 _FOUR_WEEKS, LONG_DAYS = 28, 180
 
@@ -134,11 +133,11 @@ def plan(
         limit=limit,
         awaits=not insists,
     )
-    design, how = _solve(design, unknown, wanted, lower, insists)
-    needs = tuple(_need_of(guardrail, design, wanted) for guardrail in known.guardrails)
+    design, how = solve(design, unknown, wanted, lower, insists)
+    needs = tuple(need_of(guardrail, design, wanted) for guardrail in known.guardrails)
     is_larger = unknown == "per_arm" and any(need.per_arm > design.per_arm for need in needs)
     if unknown == "per_arm":
-        design = _large_enough(design, needs)
+        design = large_enough(design, needs)
 
     total = int(design.sizes.sum())
     audience = known.audience if known.audience and total > known.audience.seen else None
@@ -177,58 +176,3 @@ def plan(
         history=None if history is None else history_of(history, known.spec),
         design=design,
     )
-
-
-def _need_of(guardrail: PastGuardrail, main: Design, power: float) -> GuardrailNeed:
-    """Take the guardrail to be unchanged, and find the size that shows it within its tolerance."""
-    past = guardrail.past
-    design = replace(
-        main,
-        baseline=past.box.mean,
-        target=past.box.mean,
-        alpha=2 * main.alpha / main.sides if main.limit is None else main.alpha,
-        sides=1,
-        shares=np.array([main.shares[0], main.shares[1:].min()]),
-        sd=past.sd,
-        box=None,
-        saving=past.saving,
-        clusters=past.clusters,
-        limit=guardrail.limit,
-    )
-    solved, _ = _solve(design, "per_arm", power, lower=False, insists=True)
-    per_arm = math.ceil(solved.per_arm * 2 / main.shares.size)
-    return GuardrailNeed(guardrail.name, abs(guardrail.limit), per_arm)
-
-
-def _large_enough(design: Design, needs: tuple[GuardrailNeed, ...]) -> Design:
-    """Make room for every guardrail, and for whole clusters."""
-    per_arm = max([design.per_arm, *(need.per_arm for need in needs)])
-    if design.clusters:
-        per_arm = int(math.ceil(per_arm / design.clusters.size) * design.clusters.size)
-    return replace(design, per_arm=per_arm)
-
-
-def _solve(
-    design: Design, unknown: str, power: float, lower: bool, insists: bool
-) -> tuple[Design, Method]:
-    def solved(design: Design, method: Method) -> Design:
-        if unknown == "power":
-            return design
-        if found := design.solved(unknown, power, method, lower):
-            if found.alpha <= 1e-100:
-                raise InputError(
-                    f"This test reaches that power at any α. Drop {option('per_arm')}, to see how "
-                    "few visitors it needs."
-                )
-            return found
-        mend = "Choose a larger lift" if unknown == "per_arm" else "Give more visitors"
-        thing = {"per_arm": "number of visitors", "target": "effect", "alpha": "α under 0.5"}[
-            unknown
-        ]
-        raise InputError(
-            f"No {thing} reaches a power of {power:.0%} here. {mend}, or accept less power."
-        )
-
-    design = solved(design, "formula")
-    method = "formula" if insists else design.best_method()
-    return (design if method == "formula" else solved(design, method)), method

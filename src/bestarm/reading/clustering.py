@@ -58,7 +58,9 @@ class Clustering:
         """Null where a row has none. For runs, it is the row's minute."""
         first = self.columns[0]
         if self.are_runs:
-            return (times.seconds_of(table, first, schema[first.key]) / 60).floor()
+            return times.minutes_of(table, first, schema[first.key])
+        if len(self.columns) == 1 and schema[first.key].is_integer():
+            return nw.col(first.key)
         labels = [nw.when(~own.text.is_in(NO_ID)).then(own.text) for own in self.columns]
         return nw.concat_str(labels, separator=" / ").str.to_lowercase()
 

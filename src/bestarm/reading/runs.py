@@ -1,11 +1,14 @@
 """In a switchback the arms take turns. A run is a stretch of minutes that one arm has."""
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from bestarm.core.arrays import Floats, Ints
 
 
-def runs_of(minute: Floats, arm: Ints, units: Floats) -> tuple[Ints, Ints]:
+def runs_of(minute: NDArray[Any], arm: Ints, units: Floats) -> tuple[Ints, Ints]:
     """Return the number of each entry's run, and that run's arm.
 
     A minute belongs to the arm of its largest entry, since a switch may fall within one.

@@ -14,6 +14,7 @@ from bestarm.reading.spelling import Spelling
 
 MAX_PERIODS = 20_000
 _TIME_OF_DAY = r"[T ,]+\d{1,2}:\d\d.*$"
+_PLAIN_ISO = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d[\d:.]*(Z| UTC)?")
 _OFFSET = r"[+-]\d\d(:?\d\d)?$"
 _OTHER_THAN_UTC = re.compile(r":\d\d\S* ?[+-](?!00(:?00)?$)\d\d(:?\d\d)?$")
 
@@ -47,6 +48,16 @@ def has_clock(column: Column) -> bool:
         return any(counted_as(cell) != SPREADSHEET or "." in cell for cell in column.filled)
     clocks = (re.search(r"\d+:\d\d", cell) for cell in column.filled)
     return any(clock and clock[0] not in ("00:00", "0:00") for clock in clocks)
+
+
+def minutes_of(table: Table, column: Column, dtype: Any) -> nw.Expr:
+    """Give each time a key for its minute, which sorts as the minutes do."""
+    if dtype == nw.String and all(map(_PLAIN_ISO.fullmatch, column.filled)):
+        text = nw.col(column.key).str.strip_chars(" ")
+        return nw.concat_str(
+            text.str.slice(0, 10), text.str.slice(11, 5)
+        )  # far faster than parsing
+    return (seconds_of(table, column, dtype) / 60).floor()
 
 
 def seconds_of(table: Table, column: Column, dtype: Any) -> nw.Expr:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import narwhals as nw
 import numpy as np
+from numpy.typing import NDArray
 
 from bestarm.core.arrays import Floats, Ints, divide
 from bestarm.core.spec import Spec
@@ -46,7 +47,10 @@ def grouping_of(clustering: Clustering, table: Table, spec: Spec) -> Grouping:
     first, *others = clustering.columns
     if len(first.labels) > _MANY_LABELS and not (others or clustering.are_runs):
         followed = list(first.filled)[:_LABELS_FOLLOWED]  # whole groups, but few
-        frame = frame.filter(first.text.is_in(followed))
+        if frame.collect_schema()[first.key].is_integer():
+            frame = frame.filter(nw.col(first.key).is_in(list(map(int, followed))))
+        else:
+            frame = frame.filter(first.text.is_in(followed))
 
     def label(columns: Sequence[Column]) -> nw.Expr:
         texts = [column.text.str.to_lowercase() for column in columns]
@@ -129,7 +133,7 @@ def _of_counts(groups: list[Any], tests: list[Any], arms: list[Any], units: Floa
     )
 
 
-def _of_runs(minute: Floats, arm: Ints, units: Floats) -> Grouping:
+def _of_runs(minute: NDArray[Any], arm: Ints, units: Floats) -> Grouping:
     """Here units mix if they are in another arm's minute, or if the arm changes between minutes."""
     if not minute.size:
         return Grouping(0, 0, 0, 0)

@@ -17,7 +17,7 @@ def clusters_of(
     cells, cluster = cells.select(has_units), cluster[has_units]
     arm, period = arm[has_units], period[has_units]
     if clustering.are_runs:
-        cluster, _ = runs_of(cluster.astype(np.float64), arm, cells.visitors)
+        cluster, _ = runs_of(cluster, arm, cells.visitors)
     arms = int(arm.max(initial=0)) + 1
     pairs, entry = np.unique(cluster * arms + arm, return_inverse=True)
     first_period = np.full(len(pairs), period.max(initial=0))

@@ -17,7 +17,7 @@ from bestarm.reading.units import totals
 from bestarm.reading.units.faults import place_of
 from bestarm.reading.units.labels import NO_LABEL, NOT_A_ROW, Labels, labels_of
 from bestarm.reading.units.layout import Layout
-from bestarm.reading.units.rows import Rows, rows_of
+from bestarm.reading.units.rows import Rows, rows_of, with_own_clusters
 from bestarm.reading.units.summaries import summarize_rows
 
 _FIRST_CHECK = 1 << 20  # IDs
@@ -57,6 +57,9 @@ class FirstPass:
 def first_pass(table: Table, layout: Layout) -> FirstPass:
     rows = rows_of(table, layout)
     groups = summarize_rows(rows)
+    if layout.clustering and not layout.clustering.are_runs and groups["cluster"].has_nulls():
+        rows = with_own_clusters(rows)
+        groups = summarize_rows(rows)
     notes = list(rows.notes)
     if not layout.per_unit:
         left_out = pl.col("left_out")

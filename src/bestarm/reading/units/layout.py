@@ -114,6 +114,15 @@ class Layout:
     def covariates(self) -> tuple[int, ...]:
         return tuple(at for at, own in enumerate(self.measures) if own.role == "covariate")
 
+    @property
+    def amounts(self) -> list[int]:
+        """The measures whose values may be rare and large: a metric's own, unless it is yes or no."""
+        return [
+            placed.positions[0]
+            for placed in self.metrics
+            if placed.named.option != "conversions" and not placed.named.formula.top.test
+        ]
+
     def name_of(self, key: str) -> str:
         return ",".join(column.name for column in self.keys[key])
 

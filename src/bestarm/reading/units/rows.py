@@ -1,7 +1,7 @@
 """Turn each row into keys, numbers and fault codes. These are expressions: nothing is read yet."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import narwhals as nw
@@ -9,7 +9,7 @@ import polars as pl
 
 from bestarm.core.errors import Choice
 from bestarm.reading import times
-from bestarm.reading.clustering import NO_ID, Clustering
+from bestarm.reading.clustering import NO_ID
 from bestarm.reading.dates import DAY
 from bestarm.reading.formulas import ABOVE_ZERO, LISTED, PRESENT, Term
 from bestarm.reading.sources.table import ORIGIN, ROW, Column, Frame, Table
@@ -30,6 +30,7 @@ class Rows:
             so on. A unit's row may have `unit`, `cluster`, `moment` and `early`; for totals see `totals`.
         faults: For each measure, what its codes stand for.
         counts_days: Whether `period` counts the days since 1970.
+        has_own_clusters: Whether the units in no cluster have been given one each.
     """
 
     frame: Frame
@@ -37,6 +38,7 @@ class Rows:
     faults: list[list[Fault]]
     counts_days: bool = False
     notes: tuple[str, ...] = ()
+    has_own_clusters: bool = False
 
 
 def rows_of(table: Table, layout: Layout) -> Rows:
@@ -45,7 +47,7 @@ def rows_of(table: Table, layout: Layout) -> Rows:
     cells = {key: _label(columns) for key, columns in layout.keys.items()}
     cells |= {place: nw.col(place) for place in (ROW, ORIGIN) if place in schema}
     if layout.clustering:
-        cells["cluster"] = _cluster(table, layout.clustering, layout.unit, schema)
+        cells["cluster"] = layout.clustering.key(table, schema)
     if not layout.per_unit:
         frame, faults, notes = totals.rows_of(table, frame, layout, cells)
         return Rows(frame, layout, faults, notes=notes)
@@ -91,12 +93,14 @@ def _label(columns: tuple[Column, ...]) -> nw.Expr:
     return nw.concat_str(parts, separator=JOINER)
 
 
-def _cluster(table: Table, clustering: Clustering, unit: Column | None, schema: Any) -> nw.Expr:
+def with_own_clusters(rows: Rows) -> Rows:
     """A unit in no cluster is one of its own. Its label sorts last, for a unit's other rows to win."""
-    key, own = clustering.key(table, schema), unit.key if unit else ROW
-    if clustering.are_runs or own not in schema:
-        return key
-    return nw.coalesce(key, nw.concat_str(nw.lit("\uffee"), nw.col(own).cast(nw.String)))
+    own = "unit" if rows.layout.unit else ROW
+    if own not in rows.frame.columns:
+        return rows
+    alone = nw.concat_str(nw.lit("\uffee"), nw.col(own).cast(nw.String))
+    cluster = nw.coalesce(nw.col("cluster").cast(nw.String), alone)
+    return replace(rows, frame=rows.frame.with_columns(cluster=cluster), has_own_clusters=True)
 
 
 def _unit(column: Column, schema: Any) -> nw.Expr:
@@ -146,9 +150,12 @@ def _is_early(table: Table, conversion: Column, exposure: Column, schema: Any) -
 def _quick_types(table: Table, layout: Layout) -> dict[str, Any]:
     """Let the file's scanner parse the columns whose first rows are plain."""
     types: dict[str, Any] = {}
-    unit = layout.unit
-    if unit and all(re.fullmatch(r"0|[1-9]\d{0,17}", cell) for cell in unit.labels):
-        types[unit.key] = pl.Int64
+    ids = [layout.unit] if layout.unit else []
+    if layout.clustering and layout.per_unit and not layout.clustering.is_switchback:
+        ids += layout.clustering.columns
+    for column in ids:
+        if all(re.fullmatch(r"0|[1-9]\d{0,17}", cell) for cell in column.labels):
+            types[column.key] = pl.Int64
     if layout.per_unit and layout.spec.decimal != "comma":
         for measure in layout.measures:
             if measure.category is None and measure.term.test in (None, ABOVE_ZERO):

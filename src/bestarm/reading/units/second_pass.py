@@ -14,7 +14,7 @@ from bestarm.reading.units.labels import NO_LABEL, NOT_A_ROW
 from bestarm.reading.units.layout import Layout
 from bestarm.reading.units.merging import merged
 from bestarm.reading.units.recipes import Recipe, Recipes
-from bestarm.reading.units.rows import rows_of
+from bestarm.reading.units.rows import rows_of, with_own_clusters
 from bestarm.reading.units.summaries import summarize_units
 
 _SEGMENT_CODES = 128  # more than there can be segments
@@ -32,7 +32,10 @@ def groups_of_units(
     has_blanks = len(recipes.columns) > 1 and any(facts.blanks for facts in first.facts)
     if layout.per_unit and (first.units_repeat or has_blanks or layout.spec.cap is not None):
         if any(measure.term.order for measure in layout.measures):
-            first = replace(first, rows=rows_of(table, layout))
+            rows = rows_of(table, layout)
+            first = replace(
+                first, rows=with_own_clusters(rows) if first.rows.has_own_clusters else rows
+            )
         groups, notes = _summarize_again(layout, first, recipes)
     return groups.filter(pl.col("arm") >= 0), notes + _armless_notes(groups, layout, first)
 
@@ -168,8 +171,7 @@ def _summary(
     if recipes.columns[0].fill is None:  # a unit with no outcome leaves the other columns too
         units, keys = units.with_columns(unknown=nw.col("value0").is_null()), [*keys, "unknown"]
     more = {"rows": nw.col("rows").sum(), "most_rows": nw.col("rows").max()}
-    by_value = layout.purpose.keeps_values
-    groups = summarize_units(units, keys, len(recipes.columns), recipes.pairs, by_value, more)
+    groups = summarize_units(units, keys, len(recipes.columns), recipes.pairs, layout, more)
     return groups.with_columns(pl.col(*layout.keys).fill_null(NO_LABEL)), notes
 
 

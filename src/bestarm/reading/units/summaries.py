@@ -1,8 +1,8 @@
 """Reduce rows to one summary per test, arm, period and segment, inside the engine that holds them.
 
 A group has its keys, `rows` and `units`. For the column numbered 0 it has `known0` (the units that
-have a value), `total0`, `squares0`, `lowest0`, `highest0`, `absolute0` and `nonzero0`;
-and for a pair, `cross0_1`.
+have a value), `total0`, `squares0`, `lowest0`, `highest0`, and for an amount
+`absolute0` and `nonzero0`; and for a pair, `cross0_1`.
 """
 
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ import polars as pl
 from bestarm.core.errors import InputError
 from bestarm.core.options import option
 from bestarm.reading.sources.table import ORIGIN, ROW, SAMPLE_ROWS, Frame, collect
-from bestarm.reading.units.layout import pairs_among
+from bestarm.reading.units.layout import Layout, pairs_among
 from bestarm.reading.units.rows import Rows
 
 MAX_GROUPS = 5_000_000
@@ -32,8 +32,7 @@ def summarize_rows(rows: Rows) -> pl.DataFrame:
         more["early"] = nw.col("early").cast(nw.Int64).sum()
     if layout.spec.cap is not None:
         pairs = []  # the second pass has the products of the capped values
-    by_value = layout.purpose.keeps_values
-    return summarize_units(rows.frame, layout.group_keys, count, pairs, by_value, more)
+    return summarize_units(rows.frame, layout.group_keys, count, pairs, layout, more)
 
 
 def summarize_units(
@@ -41,11 +40,11 @@ def summarize_units(
     keys: list[str],
     count: int,
     pairs: Sequence[tuple[int, int]],
-    by_value: bool,
+    layout: Layout,
     more: dict[str, nw.Expr],
 ) -> pl.DataFrame:
-    """Summarize `count` columns. `by_value` keeps apart units whose outcomes differ."""
-    if by_value:
+    """Summarize `count` columns."""
+    if layout.purpose.keeps_values:  # units whose outcomes differ stay apart
         frame, keys = frame.with_columns(value=nw.col("value0")), [*keys, "value"]
     values = [nw.col(f"value{at}") for at in range(count)]
     sums = dict(more, units=nw.len())
@@ -55,7 +54,11 @@ def summarize_units(
         sums[f"squares{at}"] = value.var()
         sums[f"lowest{at}"] = value.min()
         sums[f"highest{at}"] = value.max()
-        parts = {f"absolute{at}": value.abs(), f"nonzero{at}": (value != 0).cast(nw.Float64)}
+    for at in layout.amounts:
+        parts = {
+            f"absolute{at}": values[at].abs(),
+            f"nonzero{at}": (values[at] != 0).cast(nw.Int32),
+        }
         frame = frame.with_columns(**parts)
         sums |= {name: nw.col(name).sum() for name in parts}
 
@@ -81,7 +84,7 @@ def _finished(at: int) -> list[pl.Expr]:
     lowest, highest = pl.col(f"lowest{at}"), pl.col(f"highest{at}")
     squares = pl.col(f"squares{at}") * (pl.col(f"known{at}") - 1.0)
     return [
-        pl.col(f"total{at}", f"absolute{at}", f"nonzero{at}").fill_null(0),
+        pl.col(f"^(total|absolute|nonzero){at}$").fill_null(0),
         lowest.fill_null(float("inf")),
         highest.fill_null(float("-inf")),
         # An engine's running variance of equal values is not always exactly zero.

@@ -116,6 +116,8 @@ def power(result: Power | Plan) -> Spec:
         )
     else:
         method, subtitle = result.method, "The chance that the verdict names the better arm"
+        if result.not_worse_than:
+            subtitle = "The chance that the variant is shown to be no worse"
         sizes = np.unique(
             np.ceil(
                 result.per_arm * np.arange(1, 9) / 4

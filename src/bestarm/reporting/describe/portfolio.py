@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from bestarm.analysis import Analyses, Analysis, Arm, Portfolio, Unusable
 from bestarm.core.notes import Assumption
 from bestarm.core.options import option
-from bestarm.core.wording import chance, number, percent, plural, plural_of
+from bestarm.core.wording import chance, percent, plural, plural_of
 from bestarm.reporting.blocks import Bar, Block, Facts, Grid
 
 
@@ -49,10 +49,12 @@ def portfolio_sentences(portfolio: Portfolio) -> list[str]:
         f"{portfolio.losses:,} lost to it.",
         f"Real lifts are typically within ±{percent(portfolio.spread)} (one standard deviation).",
     ]
-    if portfolio.wins:
-        lucky = portfolio.lucky_wins
-        count = "Under 1" if lucky < 1 else f"About {number(lucky, 1)}"
-        sentences.append(f"{count} of the wins {'is' if lucky < 1.5 else 'are'} likely to be luck.")
+    if lucky := round(portfolio.lucky_wins):
+        sentences.append(
+            f"About {lucky:,} of the wins {'is' if lucky == 1 else 'are'} likely to be luck."
+        )
+    elif portfolio.wins:
+        sentences.append("None of the wins is likely to be luck.")
     return sentences
 
 

@@ -35,7 +35,10 @@ class Watch(NamedTuple):
 
     def rejects(self, gains: Floats, cost: Floats | float = 0.0) -> bool:
         """Both have a row for each look, and the gains are all those so far."""
-        return bool(log_evidence(gains / self.noise - cost).max() >= math.log(2 / self.alpha))
+        gains, line = gains / self.noise - cost, math.log(2 / self.alpha)
+        if (best := gains.max()) < line or best >= line + _LEAST_LOG_WEIGHT:
+            return bool(best >= line)  # the mean over the bet sizes is then on the same side
+        return bool(log_evidence(gains[(gains >= line).any(axis=1)]).max() >= line)
 
 
 def rate_lift(i: Moments, j: Moments, watch: Watch) -> Estimate:
