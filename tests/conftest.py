@@ -2,10 +2,13 @@ import importlib
 import json
 import os
 import shutil
+import tempfile
+from pathlib import Path
 from typing import NamedTuple
 
 import pytest
 from hypothesis import settings
+from servers import Postgres
 
 from bestarm.cli import run
 
@@ -98,3 +101,18 @@ def spark(needs):
         map={f"spark.{name}": value for name, value in settings.items()}
     ).getOrCreate() as session:
         yield session
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    found = [
+        *Path("/usr/lib/postgresql").glob("*/bin/initdb"),
+        *filter(None, [shutil.which("initdb")]),
+    ]
+    if not found:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("PostgreSQL is not installed")
+    with tempfile.TemporaryDirectory() as folder:
+        server = Postgres(Path(found[0]).resolve().parent, folder)
+        server.start()
+        yield server
+        server.stop()

@@ -16,7 +16,7 @@ from bestarm.core.errors import InputError
 from bestarm.core.tally import Tally
 from bestarm.core.wording import listing
 from bestarm.planning import Plan, Power
-from bestarm.reporting.charts import arms, courses, lift_course, specs, tests
+from bestarm.reporting.charts import arms, courses, journeys, lift_course, specs, tests
 from bestarm.reporting.charts.parts import Spec
 from bestarm.simulation import Simulation
 from bestarm.stats.bayes.posterior import Posterior
@@ -75,6 +75,16 @@ def course(result: Analysis) -> alt.LayerChart:
 def lift_over_time(result: Analysis) -> alt.LayerChart:
     """Show the lift in each period, for the variant that the verdict speaks of."""
     return _chart(lift_course.lift_over_time(_one_of(result, Analysis)))
+
+
+def funnel(result: Analysis) -> alt.LayerChart:
+    """Show the share of each arm that took each step."""
+    return _chart(journeys.funnel(_one_of(result, Analysis)))
+
+
+def retention(result: Analysis) -> alt.LayerChart:
+    """Show the share of each arm that was active on each day."""
+    return _chart(journeys.retention(_one_of(result, Analysis)))
 
 
 def evidence(result: Analysis) -> alt.LayerChart:

@@ -455,16 +455,17 @@ def test_an_id_that_only_some_have_yields_to_one_that_all_have():
 
 def test_a_column_of_labels_asks_which_is_the_conversion():
     rows = [(user, "AB"[user % 2], "view") for user in range(40)] + [
-        (1, "B", "Click"),
-        (3, "B", "Click"),
+        (1, "B", "Hover"),
+        (3, "B", "Hover"),
     ]
     frame = pl.DataFrame(rows, ["user_id", "group", "action"], orient="row")
-    choices = [("conversions", "action = 'Click'"), ("conversions", "action = 'view'")]
+    choices = [("conversions", "action = 'Hover'"), ("conversions", "action = 'view'")]
     assert question(frame) == question(frame, conversions="action") == choices
-    assert counts(assert_replays(frame, conversions="action = click")) == {
-        "A": (0, 20),
-        "B": (2, 20),
-    }
+    two_of_b = {"A": (0, 20), "B": (2, 20)}
+    assert counts(assert_replays(frame, conversions="action = hover")) == two_of_b
+
+    named_as_a_conversion = frame.with_columns(pl.col("action").replace("Hover", "Click"))
+    assert counts(assert_replays(named_as_a_conversion)) == two_of_b
 
 
 def test_a_days_revenue_is_compared_per_session():

@@ -2,21 +2,17 @@
 
 import os
 import random
-import shutil
 import signal
 import socket
 import subprocess
 import sys
-import tempfile
 import threading
 import time
-import uuid
-from pathlib import Path
 
 import httpx
-import psycopg
 import pytest
 import uvicorn
+from servers import free_port
 
 from bestarm.service.access import Tokens
 from bestarm.service.app import create_app
@@ -24,64 +20,6 @@ from bestarm.service.database import Database
 from bestarm.service.store import Store
 
 ADMIN, CLIENT = "the-admin-secret", "the-client-secret"
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
-
-
-class Postgres:
-    def __init__(self, programs, folder):
-        self.programs, self.data, self.port = programs, Path(folder) / "data", free_port()
-        self.user = "nobody" if os.geteuid() == 0 else None  # it refuses to run as root
-        if self.user:
-            shutil.chown(folder, self.user)
-        self._run("initdb", "-U", "tester", "-A", "trust", "-E", "UTF8", "--no-sync")
-
-    def _run(self, program, *arguments):
-        subprocess.run(
-            [self.programs / program, "-D", self.data, *arguments],
-            check=True,
-            user=self.user,
-            cwd=self.data.parent,
-            stdout=subprocess.DEVNULL,
-        )
-
-    def start(self):
-        self._run(
-            "pg_ctl",
-            "start",
-            "-w",
-            "-l",
-            self.data / "log",
-            "-o",
-            f"-p {self.port} -h 127.0.0.1 -k ''",
-        )
-
-    def stop(self):
-        self._run("pg_ctl", "stop", "-w", "-m", "immediate")
-
-    def new_database(self):
-        server, name = f"postgresql://tester@127.0.0.1:{self.port}", f"test_{uuid.uuid4().hex}"
-        with psycopg.connect(f"{server}/postgres", autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
-        return f"{server}/{name}"
-
-
-@pytest.fixture(scope="session")
-def postgres():
-    found = [
-        *Path("/usr/lib/postgresql").glob("*/bin/initdb"),
-        *filter(None, [shutil.which("initdb")]),
-    ]
-    if not found:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("PostgreSQL is not installed")
-    with tempfile.TemporaryDirectory() as folder:
-        server = Postgres(Path(found[0]).resolve().parent, folder)
-        server.start()
-        yield server
-        server.stop()
 
 
 @pytest.fixture(params=["sqlite", "postgres"])

@@ -6,6 +6,7 @@ from bestarm.analysis.checks import periods_agree
 from bestarm.analysis.comparison import Comparison
 from bestarm.analysis.design import assess
 from bestarm.analysis.findings import find
+from bestarm.analysis.journeys import funnel_of, retention_of
 from bestarm.analysis.outliers import outlier_checks
 from bestarm.analysis.results import Analysis, Check
 from bestarm.analysis.scales import ClassicalTests
@@ -53,6 +54,9 @@ def decide(
         cluster=values.tally.clusters.noun if values.tally.clusters else None,
         noise=comparison.most_noise,
         history=None,
+        events=reading.events,
+        funnel=funnel_of(reading, design, settings),
+        retention=retention_of(reading, design, settings),
         has_own_periods=design.has_own_periods,
         noise_of_pairs=comparison.noise.factor,
         prob_beats=ranking.prob_beats,

@@ -9,7 +9,7 @@ from bestarm.analysis.results import Analyses, Analysis, Portfolio
 from bestarm.core.errors import InputError, Question
 from bestarm.core.options import option
 from bestarm.core.spec import Spec
-from bestarm.reading import Readings, open_source, read
+from bestarm.reading import Readings, Source, open_source, read
 
 
 def history_of(past: Any, today: Spec) -> Portfolio:
@@ -37,13 +37,13 @@ def _portfolio(past: Any, today: Spec) -> Portfolio:
         past = spec = Spec.load(past)
     if past is spec and spec.data is None:
         raise InputError("Its spec names no data. Save it from an analysis of a file.")
-    results = decide_each(_read(spec.data if past is spec else past, spec, today))
+    with open_source(spec.data if past is spec else past, spec) as source:
+        results = decide_each(_read(source, spec, today))
     return portfolio_of(own for own in results.values() if isinstance(own, Analysis))
 
 
-def _read(data: Any, spec: Spec, today: Spec) -> Readings:
+def _read(source: Source, spec: Spec, today: Spec) -> Readings:
     """A history is several tests, and a column that it shares with today's plays the same part."""
-    source = open_source(data, spec)
     while True:
         try:
             return read(source, spec)

@@ -10,6 +10,7 @@ from bestarm.core.notes import Assumption
 from bestarm.core.result import UNLISTED, Result
 from bestarm.core.spec import Spec
 from bestarm.core.tally import Tally
+from bestarm.reading.results import EventCounts
 
 Status = Literal["winner", "shortlist", "equivalent", "undecided", "untrusted"]
 Rule = Literal["fixed", "sequential"]
@@ -186,6 +187,33 @@ class Segments(Result):
 
 
 @dataclass(frozen=True)
+class Step(Result):
+    """A funnel's step: each arm's rate of it `from_start`, and `from_previous` step."""
+
+    name: str
+    from_start: tuple[Change, ...]
+    from_previous: tuple[Change, ...]
+
+
+@dataclass(frozen=True)
+class Funnel(Result):
+    """`parts_at` is the first step whose rate from the one before is shown to differ, if any is."""
+
+    steps: tuple[Step, ...]
+    parts_at: str | None
+    text: str
+
+
+@dataclass(frozen=True)
+class RetentionDay(Result):
+    """The share that was active, of the `units` old enough to tell. With none, `arms` is empty."""
+
+    day: int
+    units: int
+    arms: tuple[Change, ...]
+
+
+@dataclass(frozen=True)
 class Portfolio(Result):
     """What many tests show together. Each variant of a trusted test counts once.
 
@@ -219,6 +247,7 @@ class Analysis(Result):
         cluster: What was randomized, if not the unit: "account", "time slot".
         noise: How many times the variance of chance the periods have, as far as ranges allow for it.
         history: What the past tests show, if any were given.
+        events: With events, how many counted, and how many were left out and why.
         notes: How the data was read, and which rows were left out.
         assumed: What was guessed, beside which column is which.
         spec: All that was given and guessed. With it, the same analysis guesses nothing.
@@ -240,6 +269,9 @@ class Analysis(Result):
     cluster: str | None
     noise: float
     history: Portfolio | None
+    events: EventCounts | None
+    funnel: Funnel | None
+    retention: tuple[RetentionDay, ...]
     has_own_periods: bool = field(repr=False, metadata=UNLISTED)
     noise_of_pairs: Floats | float = field(repr=False, metadata=UNLISTED)
     prob_beats: Floats = field(repr=False)

@@ -9,6 +9,7 @@ from bestarm.analysis.history import history_of
 from bestarm.analysis.portfolio import portfolio_of, shrunk
 from bestarm.analysis.results import Analyses, Analysis, Unusable
 from bestarm.analysis.values import derive
+from bestarm.core.addresses import without_password
 from bestarm.core.errors import InputError, Question
 from bestarm.core.notes import Assumption, Note
 from bestarm.core.options import option
@@ -121,10 +122,10 @@ def outcome_of(data: Any, lower_is_better: bool | None) -> Outcome:
 def _run(data: Any, given: Spec, save_spec: Path | None) -> tuple[Results, Readings]:
     if save_spec is not None:
         check_suffix(save_spec, ".toml")  # before a long read
-    source = open_source(_data_of(data, given), given)
-    readings = _with_its_files(read(source, given), source, is_from_spec=data is None)
-    results = decide_each(readings)
-    ask_if_a_doubt_matters(source, given, readings, results)
+    with open_source(_data_of(data, given), given) as source:
+        readings = _with_its_files(read(source, given), source, is_from_spec=data is None)
+        results = decide_each(readings)
+        ask_if_a_doubt_matters(source, given, readings, results)
     if save_spec is not None and any(isinstance(own, Analysis) for own in results.values()):
         readings.spec.save(save_spec)
     return results, readings
@@ -137,8 +138,14 @@ def _data_of(data: Any, given: Spec) -> Any:
 
 
 def _with_its_files(readings: Readings, source: Source, is_from_spec: bool) -> Readings:
-    """Name the files in the spec. Each arm's visitors are not kept: next week's will differ."""
+    """Name the files in the spec. It keeps no frame, no password, and no counts that would go stale."""
     spec = replace(readings.spec, data=source.paths)
+    for name in ("events", "join"):
+        given = getattr(spec, name)
+        if not isinstance(given[0] if isinstance(given, tuple) else given, str):
+            spec = replace(spec, **{name: None})
+    if spec.connect:
+        spec = replace(spec, connect=without_password(spec.connect))
     if spec.has_only_converters:
         spec = replace(spec, exposed=ASK)
     tests = dict(readings.tests)

@@ -77,7 +77,9 @@ class _Line(NamedTuple):
 
 def _as_one_column(metric: Metric, tally: Tally, used: list[int], line: _Line) -> Tally:
     """Whether values are rare and large is a matter of the metric's own column, before any of this."""
-    magnitudes = tally.column(metric.column).magnitudes.scaled(line.slopes[:, 0])
+    magnitudes = tally.column(metric.column).magnitudes.scaled(
+        line.slopes[:, 0] * metric.may_be_rare
+    )
     cells = Cells.of_one_column(*line.of(tally.cells.columns(used), slice(None)), magnitudes)
     if clusters := tally.clusters:
         values = line.of(clusters.cells.columns(used), clusters.arm)

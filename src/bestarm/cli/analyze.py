@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 @flag("--save-spec", "FILE.toml", "Save this analysis, guesses included.")
 @common.report
 @common.as_json
-@spec_flags("reading", "metrics", "verdict")
+@spec_flags("reading", "tables", "metrics", "verdict")
 def analyze(
     data: tuple[str, ...],
     spec: str | None,

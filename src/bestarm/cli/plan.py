@@ -50,7 +50,7 @@ _FOR_RESAMPLING = ("test", "box", "effect", "n_simulations", "rng", "workers")
 @common.workers
 @common.report
 @common.as_json
-@spec_flags("reading", "covariate", "guardrails", "alpha", "not_worse_than", "history")
+@spec_flags("reading", "tables", "covariate", "guardrails", "alpha", "not_worse_than", "history")
 def plan(
     baseline: str | None,
     target: str | None,

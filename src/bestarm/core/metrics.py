@@ -53,6 +53,11 @@ class Metric:
         """The columns that a cap on extreme values applies to."""
         return ()
 
+    @property
+    def may_be_rare(self) -> bool:
+        """Whether a few large values could make up its total."""
+        return True
+
     def check(self, tally: Tally) -> None:
         """Raise an `InputError` if the metric has no value in this tally."""
 
@@ -164,6 +169,26 @@ class Average(Ratio):
     def labelled(self, values: Tally, tally: Tally) -> Tally:
         per = "row" if self.of_rows else None
         return replace(values, columns=(self.name,), is_share=self.is_share, denominator=per)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Quantile(Ratio):
+    """A quantile of rows. Each row holds its linear effect on it, so they average to the quantile."""
+
+    @property
+    def columns_with_outliers(self) -> tuple[int, ...]:
+        return ()
+
+    @property
+    def may_be_rare(self) -> bool:
+        return False
+
+    def totals(self, tally: Tally) -> Floats:
+        """The rows, since a quantile has no total."""
+        return tally.column(self.denominator).arm_total
+
+    def labelled(self, values: Tally, tally: Tally) -> Tally:
+        return replace(values, columns=(self.name,), denominator="row", is_quantile=True)
 
 
 @dataclass(frozen=True, kw_only=True)

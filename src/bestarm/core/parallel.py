@@ -106,3 +106,29 @@ def progress_bar(label: str | None, done: Callable[[], float]) -> Iterator[Calla
     finally:
         if bar is not None:
             bar.stop()
+
+
+@contextmanager
+def working(label: str) -> Iterator[None]:
+    """Show, once work takes long, that it goes on and for how long. An engine tells no share."""
+    if not (sys.stderr and sys.stderr.isatty()) and "ipykernel" not in sys.modules:
+        yield
+        return
+    done, began = threading.Event(), time.monotonic()
+
+    def show() -> None:
+        if done.wait(_QUIET_SECONDS):
+            return
+        from rich.console import Console
+
+        with Console(stderr=True).status(label) as status:
+            while not done.wait(0.25):
+                status.update(f"{label}, {time.monotonic() - began:.0f} s")
+
+    watcher = threading.Thread(target=show, daemon=True)
+    watcher.start()
+    try:
+        yield
+    finally:
+        done.set()
+        watcher.join()

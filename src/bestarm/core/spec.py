@@ -6,21 +6,25 @@ The command's flags, the Python keywords and the keys of a spec file are all the
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
+from datetime import timedelta
 from functools import cache
 from typing import Any, Literal, NamedTuple, Self, TypeAlias
 
 from bestarm.core import spec_file
+from bestarm.core.addresses import without_password
+from bestarm.core.durations import seconds_in
 from bestarm.core.errors import InputError, as_fraction, check_alpha, check_choice, check_number
 from bestarm.core.options import option
 from bestarm.core.wording import listing, nearest
 
 Names: TypeAlias = str | Sequence[str] | None
 Split: TypeAlias = str | Sequence[float] | Mapping[str, float] | None
-Topic: TypeAlias = Literal["source", "reading", "metrics", "verdict"]
+Topic: TypeAlias = Literal["source", "reading", "tables", "metrics", "verdict"]
 
 NONE = "none"  # in place of a column's name, says that there is no such column
 ROWS = "rows"  # in place of a column of clusters: each row of totals is one
 ALL, ASK = "all", "ask"  # in place of `exposed` counts: the rows are everyone; or ask each time
+MAX_STEPS = 30  # of a funnel, and days of retention
 SHAPES = ("plain", "transposed", "paired", "stacked", "pivoted", "fractions")
 
 # Setting one of a pair takes the place of the other.
@@ -82,6 +86,26 @@ def _source(value: Any, name: str) -> Any:
     return os.fspath(value) if isinstance(value, os.PathLike) else value
 
 
+def _sources(value: Any, name: str) -> Any:
+    """Paths become text. A frame is checked when it is read."""
+    given = value if isinstance(value, list | tuple) else [value]
+    are_paths = all(isinstance(item, str | os.PathLike) for item in given)
+    return _names(value, name) if are_paths else value
+
+
+def _duration(value: Any, name: str) -> str:
+    text = f"{value.total_seconds():g}s" if isinstance(value, timedelta) else str(value)
+    seconds_in(text, name)
+    return text
+
+
+def _days(value: Any, name: str) -> tuple[int, ...]:
+    texts = names_in(_names(value, name), lambda _: False)
+    if not all(text.isdecimal() and len(text) < 5 for text in texts) or len(texts) > MAX_STEPS:
+        raise InputError(f"{name} is {value!r}. Give up to {MAX_STEPS} whole days, such as 1,7,28.")
+    return tuple(sorted(set(map(int, texts))))
+
+
 def _declare(
     topic: Topic,
     help: str,
@@ -125,10 +149,11 @@ class Spec:
     noun: str | None = _declare("reading", "What a unit is called, such as shop.", "WORD")
     time: str | None = _declare("reading", "The column of dates or periods, or none.")
     conversions: str | None = _declare(
-        "reading", "The column of counts or of yes/no; or a test, as in 'spent > 0'."
+        "reading", "The column of counts or of yes/no; an event; or SQL, as in 'spent > 0'."
     )
     value: str | None = _declare(
-        "reading", "The column of values; a ratio, revenue/orders; or avg(COL), sum(COL), max(COL)."
+        "reading",
+        "The column of values; a ratio, revenue/orders; or SQL, as in avg(COL), p95(COL).",
     )
     converted_at: str | None = _declare(
         "reading", "The time of each conversion, to leave out those before exposure; or none."
@@ -161,6 +186,44 @@ class Spec:
         _per_arm,
     )
     exclude: Names = _declare("reading", "An arm to leave out.", "ARM", _names, repeatable=True)
+    events: Any = _declare(
+        "tables",
+        "What the units did, counted from each one's first exposure.",
+        "FILE",
+        _sources,
+        repeatable=True,
+    )
+    window: str | timedelta | None = _declare(
+        "tables", "How long after the exposure events count, such as 7d or 12h.", "7d", _duration
+    )
+    join: Any = _declare(
+        "tables", "More columns for the same units.", "FILE", _sources, repeatable=True
+    )
+    where: str | None = _declare("tables", "Keep the units for which this holds.", "SQL")
+    connect: str | None = _declare(
+        "tables", "A PostgreSQL or DuckDB database, whose tables or queries the sources are.", "URL"
+    )
+    event: str | None = _declare("tables", "The column that names each event, or none.")
+    exposure: str | None = _declare(
+        "tables",
+        "In one log, the event that is the exposure; none for a unit's first row.",
+        "EVENT",
+    )
+    event_unit: str | None = _declare("tables", "The events' column of IDs.")
+    event_time: str | None = _declare("tables", "The events' column of times, or none.")
+    event_id: str | None = _declare(
+        "tables", "The column by which a repeated event is known, or none."
+    )
+    join_unit: str | None = _declare("tables", "The column of IDs in what is joined.")
+    zone: str | None = _declare(
+        "tables", "Say that the times without a zone are in UTC.", "utc", _one_of("utc")
+    )
+    funnel: Names = _declare(
+        "metrics", "Steps that count only in this order.", "EVENT,EVENT", _names
+    )
+    retention: str | Sequence[int] | None = _declare(
+        "metrics", "The days after the exposure on which to count active units.", "1,7,28", _days
+    )
     metrics: Names = _declare(
         "metrics",
         "A metric, such as revenue/orders. Repeat it for more. With no outcome named, the first decides.",
@@ -251,7 +314,7 @@ class Spec:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a TOML file. A failure leaves an existing one as it was."""
-        spec_file.write(path, self.to_dict())
+        spec_file.write(path, self._shown())
 
     def updated(self, **changes: Any) -> Self:
         """Return a copy with these keywords. Those that are None change nothing."""
@@ -270,8 +333,14 @@ class Spec:
     def has_only_converters(self) -> bool:
         return self.exposed not in (None, ALL)
 
+    def _shown(self) -> dict[str, Any]:
+        settings = self.to_dict()
+        if self.connect:
+            settings["connect"] = without_password(self.connect)
+        return settings
+
     def __repr__(self) -> str:
-        settings = ", ".join(f"{name}={value!r}" for name, value in self.to_dict().items())
+        settings = ", ".join(f"{name}={value!r}" for name, value in self._shown().items())
         return f"Spec({settings})"
 
 

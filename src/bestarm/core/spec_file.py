@@ -8,7 +8,7 @@ from bestarm.core.errors import InputError
 from bestarm.core.saving import check_suffix, write_atomically
 
 MAX_BYTES = 1 << 20
-_PATHS = ("data", "history")
+_SOURCES = {"data", "events", "join"}
 
 
 def read(path: str | os.PathLike[str]) -> dict[str, Any]:
@@ -29,7 +29,7 @@ def read(path: str | os.PathLike[str]) -> dict[str, Any]:
         ) from None
     settings = {name.replace("-", "_"): value for name, value in found.items()}
     folder = Path(path).expanduser().parent
-    for key in settings.keys() & _PATHS:
+    for key in _keys_of_paths(settings):
         paths = [folder / Path(name).expanduser() for name in _listed(settings[key])]
         settings[key] = paths[0] if len(paths) == 1 else paths
     return settings
@@ -39,13 +39,20 @@ def write(path: str | os.PathLike[str], settings: dict[str, Any]) -> None:
     import tomli_w
 
     check_suffix(path, ".toml")
-    if not isinstance(settings.get("history", ""), str | list | tuple):
-        raise InputError("A spec file can only name its history. Give that as a path.")
+    for key in settings.keys() & {*_SOURCES, "history"}:
+        given = settings[key] if isinstance(settings[key], list | tuple) else [settings[key]]
+        if not all(isinstance(item, str) for item in given):
+            raise InputError(f"A spec file can only name its {key}. Give that as a path.")
     folder = Path(path).expanduser().parent
-    for key in settings.keys() & _PATHS:
+    for key in _keys_of_paths(settings):
         names = [_relative(name, folder) for name in _listed(settings[key])]
         settings = settings | {key: names[0] if len(names) == 1 else names}
     write_atomically(path, tomli_w.dumps(settings).encode(errors="replace"))
+
+
+def _keys_of_paths(settings: dict[str, Any]) -> set[str]:
+    """With a database, the sources are its tables."""
+    return settings.keys() & ({"history"} if "connect" in settings else {*_SOURCES, "history"})
 
 
 def _listed(data: Any) -> list[str]:

@@ -36,6 +36,7 @@ class Tally:
         noun: What one of the `visitors` is called: a visitor, a shop, an order.
         denominator: For a ratio, what its mean is per.
         clusters: The same visitors by cluster, if whole groups of them were randomized.
+        is_quantile: Whether the outcome's mean stands for a quantile.
     """
 
     arms: tuple[str, ...]
@@ -48,6 +49,7 @@ class Tally:
     noun: str = "visitor"
     denominator: str | None = None
     clusters: Clusters | None = None
+    is_quantile: bool = False
 
     @classmethod
     def from_counts(

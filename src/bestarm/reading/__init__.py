@@ -1,21 +1,21 @@
-"""Source → Spec → Tally, with notes on how it was read. Start at `tables.read_table`."""
+"""Source → Spec → Tally, with notes on how it was read. Start at `tables.read_table`, then `linking`."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from bestarm.core.arms import find_arm
 from bestarm.core.errors import InputError
 from bestarm.core.options import option
+from bestarm.core.parallel import working
 from bestarm.core.spec import Spec, declarations, names_in
 from bestarm.core.tally import Tally
 from bestarm.reading.guessing.control import with_control
 from bestarm.reading.guessing.evidence import Guesses
 from bestarm.reading.guessing.leaning import guess_direction_of_counts, stated_direction
-from bestarm.reading.results import Purpose, Reading, Readings
+from bestarm.reading.results import Purpose, Reading, Readings, Tables
 from bestarm.reading.sources.counts import tally_of_pairs
-
-if TYPE_CHECKING:
-    from bestarm.reading.sources.table import Table
 
 __all__ = ["Purpose", "Reading", "Readings", "Source", "open_source", "read", "read_one"]
 
@@ -27,35 +27,42 @@ class Source:
     """Opened data, which can be read any number of times: counts, or tables."""
 
     counts: Tally | None = None
-    tables: tuple["Table", ...] = ()
+    tables: Tables | None = None
     paths: tuple[str, ...] = ()
 
 
-def open_source(data: Any, spec: Spec) -> Source:
+@contextmanager
+def open_source(data: Any, spec: Spec) -> Iterator[Source]:
+    """A database stays open for as long as the block lasts."""
     if isinstance(data, Source):
-        return data
-    counts = data if isinstance(data, Tally) else tally_of_pairs(data)
-    if counts:
-        return Source(counts=counts)
+        yield data
+        return
+    if counts := data if isinstance(data, Tally) else tally_of_pairs(data):
+        yield Source(counts=counts)
+        return
     # Counts alone need no polars, so these are imported late.
+    from bestarm.reading.attempts import open_tables
+    from bestarm.reading.sources.databases import connected
     from bestarm.reading.sources.opening import paths_of
-    from bestarm.reading.tables import open_tables
 
-    return Source(tables=open_tables(data, spec), paths=paths_of(data))
+    with working("Reading"), connected(spec.connect) if spec.connect else nullcontext() as database:
+        yield Source(tables=open_tables(data, spec, database), paths=paths_of(data))
 
 
 def read(source: Source, spec: Spec, purpose: Purpose | None = None) -> Readings:
     """Read each test of the source, guessing what the spec leaves open."""
     if source.counts:
         return _read_counts(source.counts, spec)
-    from bestarm.reading.tables import read_tables
+    from bestarm.reading.attempts import read_tables
 
+    assert source.tables is not None
     return read_tables(source.tables, spec, purpose or Purpose())
 
 
 def read_one(data: Any, spec: Spec, purpose: Purpose | None = None) -> Reading:
     """Read one test for a job other than a verdict. With none to compare, each doubt is asked."""
-    readings = read(open_source(data, spec), spec, purpose)
+    with open_source(data, spec) as source:
+        readings = read(source, spec, purpose)
     if len(readings.tests) > 1:
         raise InputError(f"{option('by')} is only for an analysis. Keep one test in the file.")
     for doubt in readings.doubts:
@@ -67,7 +74,7 @@ def read_one(data: Any, spec: Spec, purpose: Purpose | None = None) -> Reading:
 def _read_counts(tally: Tally, spec: Spec) -> Readings:
     for name, value in spec.to_dict().items():
         is_for_tables = declarations()[name].topic != "verdict" and name not in _FOR_COUNTS_TOO
-        if is_for_tables and value not in (False, "none"):
+        if is_for_tables and not (isinstance(value, bool | str) and value in (False, "none")):
             raise InputError(f"{option(name)} is for files and frames, not for counts. Drop it.")
     excluded = [
         find_arm(name, tally.arms, "exclude")

@@ -16,8 +16,9 @@ LISTED = "*"  # being in the file is the conversion
 Merge: TypeAlias = Literal["sum", "avg", "max", "once"]
 
 _TEST = re.compile(rf"(.+?)\s*(>\s*0|\b{PRESENT})", re.IGNORECASE)
-_EQUALS = re.compile(r"(.+?)\s*==?\s*('.*'|\".*\"|[^/]+)")
+_EQUALS = re.compile(r"(.+?)\s*==?\s*('(?:(?!' *(?i:and|or) ).)*'|\"[^\"]*\"|[^\W\d][\w-]*)")
 _MERGE = re.compile(r"(sum|avg|max)\((.+)\)", re.IGNORECASE)
+_OPERATOR = re.compile(r"[<>=!*+']|\w\(| - |\b(and|or|not|in|is|like) ", re.IGNORECASE)
 _SHARE = re.compile(r"\s*[-+]?[\d.]+\s*%?")
 _ONCE = re.compile(r"once\((.+),(.+)\)", re.IGNORECASE)
 
@@ -65,7 +66,7 @@ class Term:
 class Formula:
     """A term, or the ratio of two, with which way is "better" and what a "blank" means.
 
-    `tolerance` is the harm that a guardrail allows, as a share.
+    `tolerance` is the harm that a guardrail allows, as a share. `text` names one that was worked out.
     """
 
     top: Term
@@ -73,14 +74,18 @@ class Formula:
     better: str | None = None
     blank: str | None = None
     tolerance: float | None = None
+    text: str | None = None
+    is_quantile: bool = False
 
     def __str__(self) -> str:
-        text = f"{self.top}/{self.bottom}" if self.bottom else str(self.top)
+        text = self.text or (f"{self.top}/{self.bottom}" if self.bottom else str(self.top))
         tolerance = self.tolerance and f"{100 * self.tolerance:.10g}%"
         return ":".join(part for part in (text, self.blank, self.better, tolerance) if part)
 
     @property
     def name(self) -> str:
+        if self.text:
+            return self.text
         return f"{self.top.name}/{self.bottom.name}" if self.bottom else self.top.name
 
     @property
@@ -107,6 +112,14 @@ class Named(NamedTuple):
 def parse(text: str, table: Table, named_by: str) -> Formula:
     """A column of that exact name comes first, whatever signs the name has."""
     text = text.strip()
+    if derived := table.derived.get(text):
+        return Formula(
+            top=Term(derived.top, merge=derived.merge),
+            bottom=Term(derived.bottom, merge=derived.merge) if derived.bottom else None,
+            blank="skip" if derived.skips_blanks else None,
+            text=text,
+            is_quantile=derived.is_quantile,
+        )
     if text in table.columns:
         return Formula(Term(table.columns[text]))
     rest, _, ending = text.rpartition(":")
@@ -127,6 +140,13 @@ def parse(text: str, table: Table, named_by: str) -> Formula:
     return Formula(_term(text[:cut], table, named_by), _term(text[cut + 1 :], table, named_by))
 
 
+def without_endings(text: str) -> str:
+    """Take off what follows a metric: its direction, what a blank means, its tolerance."""
+    rest, _, ending = text.rpartition(":")
+    is_an_ending = ending.lower() in ("lower", "higher", "zero", "skip") or _SHARE.fullmatch(ending)
+    return without_endings(rest) if rest and is_an_ending and text.count(":") < 10 else text.strip()
+
+
 def _tolerance(text: str, metric: str, named_by: str) -> float:
     if named_by != "guardrails":
         raise InputError(
@@ -139,6 +159,9 @@ def _tolerance(text: str, metric: str, named_by: str) -> float:
 
 def _term(text: str, table: Table, named_by: str) -> Term:
     def column(name: str) -> Column:
+        is_spelled_so = any(name.strip().casefold() == own.casefold() for own in table.columns)
+        if _OPERATOR.search(name) and not is_spelled_so:
+            raise InputError(f"There is no column {name.strip()!r} for {option(named_by)}.")
         return table.find(name.strip(), named_by)
 
     text = text.strip()

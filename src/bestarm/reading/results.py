@@ -1,6 +1,6 @@
 """What reading finds out, and what it gives back."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -13,6 +13,27 @@ from bestarm.core.tally import Tally
 
 if TYPE_CHECKING:
     from bestarm.reading.formulas import Term
+    from bestarm.reading.sources.table import Table
+
+
+class Tables(NamedTuple):
+    """`first` holds the exposures: one table, or a workbook's sheets."""
+
+    first: Sequence["Table"]
+    events: "Table | None" = None
+    joins: Sequence["Table"] = ()
+
+    def each(self) -> list["Table"]:
+        return [*self.first, *filter(None, [self.events]), *self.joins]
+
+    def careful(self) -> "Tables":
+        """Open each again in its slower way, if it has one."""
+
+        def slower(table: "Table") -> "Table":
+            return table.careful() if table.careful else table
+
+        events = self.events and slower(self.events)
+        return Tables(list(map(slower, self.first)), events, list(map(slower, self.joins)))
 
 
 class Purpose(NamedTuple):
@@ -23,12 +44,14 @@ class Purpose(NamedTuple):
         needs_direction: Whether it matters which way is better, for a job with no verdict.
         keeps_values: Whether to bring back each unit's value, for resampling.
         numbered_arms: The arms' names, if the table has only their numbers.
+        exposures: The visitors of each period and arm, if the rows are only those who converted.
     """
 
     needs_arms: bool = True
     needs_direction: bool = False
     keeps_values: bool = False
     numbered_arms: tuple[str, ...] = ()
+    exposures: Tally | None = None
 
 
 class Doubt(NamedTuple):
@@ -52,14 +75,14 @@ class Facts(NamedTuple):
 
 @dataclass(frozen=True)
 class Survey:
-    """What a sample cannot tell. `facts` go by a column's name and its term's test."""
+    """What a sample cannot tell. `facts` go by a column's key and its term's test."""
 
     arms: list[str]
     units_repeat: bool
     facts: Mapping[tuple[str, str | None], Facts]
 
     def facts_of(self, term: "Term") -> Facts:
-        return self.facts[term.column.name, term.test]
+        return self.facts[term.column.key, term.test]
 
 
 @dataclass(frozen=True)
@@ -70,6 +93,34 @@ class Units:
     kept: int
     repeated_rows: int = 0
     in_several_arms: int = 0
+
+
+@dataclass(frozen=True)
+class EventCounts:
+    """What became of the events that some metric uses, and of the units.
+
+    Attributes:
+        early: Before their unit's first exposure.
+        late: After its window.
+        repeated: Further copies of an event.
+        unknown: Of units that were never exposed.
+        too_new: The units that were left out, as their window is still open.
+    """
+
+    counted: int
+    early: int
+    late: int
+    repeated: int
+    unknown: int
+    too_new: int
+
+
+class StepMetrics(NamedTuple):
+    """A funnel's step, as a share of all units, and of those who took the step before."""
+
+    name: str
+    reached: Metric
+    onward: Metric
 
 
 class Segmented(NamedTuple):
@@ -89,6 +140,8 @@ class Reading:
         control_doubt: The question to ask, if another control would change the verdict.
         is_cumulative: Whether the periods come from running totals, so that a period's
             conversions are not those of its own visitors.
+        retention: For each day after the exposure, the share of units that were active on it.
+        where: The filter that the units passed.
         live: The state of the live experiment that this is an export of.
     """
 
@@ -103,6 +156,10 @@ class Reading:
     notes: tuple[Note, ...] = ()
     assumed: tuple[Assumption, ...] = ()
     is_cumulative: bool = False
+    events: EventCounts | None = None
+    funnel: tuple[StepMetrics, ...] = ()
+    retention: Mapping[int, Metric] = field(default_factory=dict)
+    where: str | None = None
     live: Mapping[str, Any] = field(default_factory=dict)
 
     @property

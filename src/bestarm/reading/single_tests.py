@@ -12,7 +12,7 @@ from bestarm.core.errors import InputError
 from bestarm.core.options import option
 from bestarm.core.spec import NONE, Spec
 from bestarm.core.wording import listing, plural_of
-from bestarm.reading import Purpose, Reading, open_source, read_one
+from bestarm.reading import Purpose, Reading, Source, open_source, read_one
 from bestarm.reading import vocabulary as v
 from bestarm.reading.sources.table import Column, Table, collect, text_of
 from bestarm.reading.units.layout import Layout
@@ -25,9 +25,13 @@ Notes = tuple[str, ...]
 
 def read_groups(data: Any, spec: Spec, paired: bool = False) -> tuple[dict[str, Floats], Notes]:
     """Return each arm's values, and notes. A lone column is one group; pairs are two columns."""
-    source = open_source(data, spec)
+    with open_source(data, spec) as source:
+        return _groups(source, spec, paired)
+
+
+def _groups(source: Source, spec: Spec, paired: bool) -> tuple[dict[str, Floats], Notes]:
     if source.tables:
-        table = source.tables[0]
+        table = source.tables.first[0]
         columns = [c for c in table.columns.values() if c.labels and not c.is_row_number]
         numbers = [c for c in columns if c.is_measure and not v.is_id(c.name)]
         if paired and len(numbers) != 2:
@@ -83,10 +87,14 @@ def values_of(reading: Reading) -> dict[str, Floats]:
 
 def read_counts(data: Any, spec: Spec) -> tuple[Counts, Notes]:
     """Return a test's conversions and misses, or any other table of counts, and notes."""
-    source = open_source(data, spec)
+    with open_source(data, spec) as source:
+        return _counts(source, spec)
+
+
+def _counts(source: Source, spec: Spec) -> tuple[Counts, Notes]:
     names_no_column = spec == Spec(sheet=spec.sheet)
-    if source.tables and names_no_column and (found := _any_table(source.tables[0], spec)):
-        return found, (*source.tables[0].notes, "Read the file as a table of counts.")
+    if source.tables and names_no_column and (found := _any_table(source.tables.first[0], spec)):
+        return found, (*source.tables.first[0].notes, "Read the file as a table of counts.")
     reading = _of_independent_units(read_one(source, spec))
     tally = reading.tally
     if not tally.is_rate:

@@ -126,4 +126,4 @@ def _bare(label: str) -> str:
 
 
 def _word(cell: nw.Expr) -> nw.Expr:
-    return cell.str.strip_chars(" \t\u00a0").str.to_lowercase()
+    return cell.str.replace_all("\u00a0", " ", literal=True).str.strip_chars().str.to_lowercase()

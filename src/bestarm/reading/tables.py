@@ -1,25 +1,19 @@
 """The steps from a table to its tests' tallies."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
-
-import polars as pl
-from narwhals.exceptions import NarwhalsError
 
 from bestarm.core.errors import InputError, Question
 from bestarm.core.notes import Note
 from bestarm.core.spec import Spec
-from bestarm.core.wording import plural, shorten
+from bestarm.core.wording import plural
 from bestarm.reading import exported
 from bestarm.reading.guessing.control import with_control
 from bestarm.reading.guessing.evidence import Guesses
 from bestarm.reading.guessing.running_totals import refuse_if_only_growing, settle_not_cumulative
 from bestarm.reading.guessing.steps import guess_columns, guess_meanings
-from bestarm.reading.results import Purpose, Reading, Readings
-from bestarm.reading.sources import opening
+from bestarm.reading.results import Purpose, Reading, Readings, Tables
 from bestarm.reading.sources.table import Table
 from bestarm.reading.units.first_pass import FirstPass, first_pass
 from bestarm.reading.units.layout import Layout
@@ -29,7 +23,6 @@ from bestarm.reading.units.second_pass import groups_of_units
 from bestarm.reading.units.summary_note import columns_read, kind_of_rows
 from bestarm.reading.units.tallies import Assembler, Groups, each_test
 
-_ENGINE_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException, NarwhalsError, OSError)
 Tests = dict[str, Reading | InputError]
 
 
@@ -44,43 +37,13 @@ def read_table(tables: Sequence[Table], given: Spec, purpose: Purpose) -> Readin
     return _with_controls(tests, guesses)
 
 
-def open_tables(data: Any, spec: Spec) -> tuple[Table, ...]:
-    with _as_input_errors():
-        return tuple(opening.open_tables(data, spec.sheet))
-
-
-def read_tables(tables: Sequence[Table], spec: Spec, purpose: Purpose) -> Readings:
-    """Read the fastest way that works: a large file's later rows may not be like its first."""
-    with _as_input_errors():
-        while True:
-            try:
-                if exported.COLUMN in tables[0].columns and spec.by is None:
-                    return _read_export(tables[0], spec, purpose)
-                return read_table(tables, spec, purpose)
-            except _ENGINE_ERRORS:
-                if tables[0].careful is None:
-                    raise
-                tables = [tables[0].careful()]
-
-
-@contextmanager
-def _as_input_errors() -> Iterator[None]:
-    try:
-        yield
-    except _ENGINE_ERRORS as error:
-        cause = shorten(str(error).partition("\n")[0], 200)
-        raise InputError(f"Cannot read the table ({cause}). Export it again.") from None
-    except MemoryError:
-        raise InputError(
-            "The file does not fit in memory. Save it as plain UTF-8 CSV or as Parquet, which "
-            "are read a part at a time."
-        ) from None
-
-
-def _read_export(table: Table, given: Spec, purpose: Purpose) -> Readings:
+def read_export(
+    tables: Tables, given: Spec, purpose: Purpose, read: Callable[[Tables, Spec, Purpose], Readings]
+) -> Readings:
+    table = tables.first[0]
     export = exported.Export.of(table)
     purpose = purpose._replace(numbered_arms=export.arms)
-    readings = read_table([export.table(table)], export.spec(given), purpose)
+    readings = read(tables._replace(first=[export.table(table)]), export.spec(given), purpose)
     return replace(readings, tests={"": export.restore(readings.only)})
 
 

@@ -9,12 +9,14 @@ import narwhals as nw
 from bestarm.core.errors import InputError
 from bestarm.core.options import option
 from bestarm.reading.dates import DAY, EPOCH, SPREADSHEET, counted_as, moments_of
-from bestarm.reading.sources.table import Column, Table, collect, text_of
+from bestarm.reading.sources.table import Column, Table, collect, looked_up, text_of
 from bestarm.reading.spelling import Spelling
 
 MAX_PERIODS = 20_000
 _TIME_OF_DAY = r"[T ,]+\d{1,2}:\d\d.*$"
 _PLAIN_ISO = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d[\d:.]*(Z| UTC)?")
+_ZONED = re.compile(r":\d\d\S* ?(Z|UTC|[+-]\d\d(:?\d\d)?)$")
+_ISO_TO_SECONDS = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?(Z| UTC)?")
 _OFFSET = r"[+-]\d\d(:?\d\d)?$"
 _OTHER_THAN_UTC = re.compile(r":\d\d\S* ?[+-](?!00(:?00)?$)\d\d(:?\d\d)?$")
 
@@ -38,7 +40,7 @@ def days_of(table: Table, column: Column, dtype: Any) -> Days:
         return Days(time)
     is_iso = all(re.match(r"\d{4}-\d\d-\d\d", cell) for cell in column.filled)
     if is_iso and not table.is_complete:
-        return Days(time.str.strip_chars(" ").str.slice(0, 10))  # faster than a pattern
+        return Days(time.str.strip_chars().str.slice(0, 10))  # faster than a pattern
     return Days(time.str.replace_all(_TIME_OF_DAY, ""))
 
 
@@ -50,10 +52,17 @@ def has_clock(column: Column) -> bool:
     return any(clock and clock[0] not in ("00:00", "0:00") for clock in clocks)
 
 
+def has_zone(column: Column, dtype: Any) -> bool:
+    """A count of seconds since 1970 is in UTC."""
+    if column.mostly(counted_as):
+        return not column.mostly(lambda cell: counted_as(cell) == SPREADSHEET)
+    return bool(getattr(dtype, "time_zone", None)) or column.mostly(_ZONED.search)
+
+
 def minutes_of(table: Table, column: Column, dtype: Any) -> nw.Expr:
     """Give each time a key for its minute, which sorts as the minutes do."""
     if dtype == nw.String and all(map(_PLAIN_ISO.fullmatch, column.filled)):
-        text = nw.col(column.key).str.strip_chars(" ")
+        text = nw.col(column.key).str.strip_chars()
         return nw.concat_str(
             text.str.slice(0, 10), text.str.slice(11, 5)
         )  # far faster than parsing
@@ -68,14 +77,30 @@ def seconds_of(table: Table, column: Column, dtype: Any) -> nw.Expr:
         number = Spelling().number(time) if dtype == nw.String else time.cast(nw.Float64)
         seconds = (number - start) * DAY if start else number / (units // DAY)
         return nw.when(seconds.is_between(1e8, 1e10)).then(seconds)
-    if dtype == nw.Datetime and engine.is_polars():
+    if engine.is_polars() and dtype in (nw.Datetime, nw.Date):
         return time.dt.timestamp("ms") / 1000
+    if table.typed and dtype == nw.String and all(map(_ISO_TO_SECONDS.fullmatch, column.filled)):
+        # A later cell in another form fails, and the file is then read the careful way.
+        clock = time.str.slice(0, 19).str.replace("T", " ", literal=True)
+        return clock.str.to_datetime("%Y-%m-%d %H:%M:%S").dt.timestamp("ms") / 1000
+    if engine.is_ibis() and dtype in (nw.Datetime, nw.Date):
+        return _from_parts(time, has_clock=dtype == nw.Datetime)
     if getattr(dtype, "time_zone", None):
         if engine.is_spark_like():
             return time.cast(nw.Int64)
         return (time - nw.lit(EPOCH.replace(tzinfo=UTC))).dt.total_seconds()
-    text = time.cast(nw.String).str.strip_chars(" ")
+    text = time.cast(nw.String).str.strip_chars()
     return _midnight(table, column, text) + _clock(text)
+
+
+def _from_parts(time: nw.Expr, has_clock: bool) -> nw.Expr:
+    """narwhals cannot subtract times in a warehouse. Every fourth year leaps, from 1901 to 2099."""
+    years = time.dt.year().cast(nw.Float64) - EPOCH.year
+    days = (365.25 * years + 0.25).floor().cast(nw.Float64) + time.dt.ordinal_day() - 1
+    if not has_clock:
+        return days * DAY
+    minutes = (days * 24 + time.dt.hour()) * 60 + time.dt.minute()
+    return minutes * 60 + time.dt.second() + time.dt.millisecond() / 1000
 
 
 def _midnight(table: Table, column: Column, text: nw.Expr) -> nw.Expr:
@@ -90,7 +115,7 @@ def _midnight(table: Table, column: Column, text: nw.Expr) -> nw.Expr:
             f"{option('time', 'none')}."
         )
     seconds = {label: (moment - EPOCH).total_seconds() for label, moment in moments.items()}
-    return day.replace_strict(seconds, default=None, return_dtype=nw.Float64)
+    return looked_up(table.frame, day, seconds)
 
 
 def _clock(text: nw.Expr) -> nw.Expr:
@@ -102,7 +127,7 @@ def _clock(text: nw.Expr) -> nw.Expr:
     has_time = text.str.contains(_TIME_OF_DAY)
     rest = text.str.replace_all("^[^:]*:", "")
     hours = digits(text.str.replace_all(":.*$", "").str.replace_all("^.*[^0-9]", ""), has_time)
-    is_pm = rest.str.contains("[Pp]\\.?[Mm]").cast(nw.Int8)
+    is_pm = rest.str.contains("[Pp]\\.?[Mm]").cast(nw.Int32)
     hours = (
         nw.when(rest.str.contains("[AaPp]\\.?[Mm]")).then(hours % 12 + 12 * is_pm).otherwise(hours)
     )

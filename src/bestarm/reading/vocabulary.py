@@ -65,6 +65,9 @@ THING = (
     | _set("""event ad campaign product item page test experiment variant
     variation group row country region category creative arm set metric""")
 )
+EVENT = _set("event events action activity step stage")
+EXPOSURE = _set("exposure exposures exposed assigned assignment enrolled enrollment bucketed")
+LEVELS = MEAN | RATE | _set("latency load ms rating score speed ratio per")  # averaged, not added
 NOT_SET = _set("undefined unassigned \\n #n/a (none) (blank) (null)") | {"(not set)"}
 MAYBE_NOT_SET = _set("null unknown nan")
 NEGATION = _set("no non not didn didnt without nicht kein keine pas sans sin nao")

@@ -19,10 +19,10 @@ from bestarm.core.saving import check_suffix, write_atomically
 from bestarm.core.wording import shorten
 from bestarm.planning import Plan, Power
 from bestarm.reporting.blocks import Block, Facts, blocks_of
-from bestarm.reporting.charts import arms, courses, parts, specs, tests
+from bestarm.reporting.charts import arms, courses, journeys, parts, specs, tests
 from bestarm.reporting.charts.lift_course import has_lifts_over_time, lift_over_time
 from bestarm.reporting.charts.parts import Spec
-from bestarm.reporting.describe.analysis import metric_blocks, segment_blocks
+from bestarm.reporting.describe.analysis import journey_blocks, metric_blocks, segment_blocks
 from bestarm.reporting.describe.portfolio import outcome_of
 from bestarm.reporting.notebook import html_of
 from bestarm.simulation import Simulation
@@ -128,6 +128,11 @@ def _of_analysis(result: Analysis, lead: str, tables: list[Block], facts: Facts)
         "Each arm": [
             tables[0],
             *([arms.lifts(result)] if any(arm.lift is not None for arm in result.arms) else []),
+        ],
+        "Steps and days": [
+            *journey_blocks(result),
+            *([journeys.funnel(result)] if result.funnel else []),
+            *([journeys.retention(result)] if any(day.arms for day in result.retention) else []),
         ],
         "Other metrics": [
             *metric_blocks(result),

@@ -181,7 +181,12 @@ class _Writer:
         return [*sentences, f"{planned} use {self.leader}."]
 
     def _untrusted(self) -> list[str]:
-        return untrusted(self.figures, self.context.reading.units)
+        reading = self.context.reading
+        *findings, advice = untrusted(self.figures, reading.units)
+        if reading.where and self.design.fault == "split":
+            cause = f"If the arm itself can change whether {shorten(reading.where)}"
+            advice = f"{cause}, drop that filter. {advice}"
+        return [*findings, advice]
 
     def _with_range(self, clause: str) -> str:
         allowed = self.figures.allowed()

@@ -12,7 +12,6 @@ from bestarm.reading.results import Survey
 from bestarm.reading.sources.table import SAMPLE_ROWS, Column, Table, collect
 from bestarm.reading.spelling import is_missing, rough_number
 
-_LEVELS = v.MEAN | v.RATE | {"latency", "load", "ms", "rating", "score", "speed", "ratio", "per"}
 _AMOUNTS = v.MONEY | v.CONVERSION | v.VISITS | v.COUNT | {"quantity", "rounds"}
 _AMOUNTS -= {"value", "outcome", "result"}
 _EITHER = frozenset({"time", "duration", "seconds", "minutes", "days", "price"})
@@ -54,11 +53,13 @@ def _candidates(named: Named, unit: Column, table: Table, guesses: Guesses) -> l
         return [candidate("once", Strength.SURE, f"each {orders.name} counts once, not each line")]
     if formula.bottom:
         return [candidate("sum", Strength.SURE, added)]
-    is_level = v.mentions(column.name, _LEVELS)
+    is_level = v.mentions(column.name, v.LEVELS)
     if not is_level and not orders and _is_alike_within(unit, column, table):
         own = f"the {noun}'s own value stands on each row"
         return [candidate("max", Strength.NONE, own), candidate("sum", Strength.NONE, added)]
-    is_amount = v.mentions(column.name, _AMOUNTS) and not v.mentions(column.name, _LEVELS | _EITHER)
+    is_amount = v.mentions(column.name, _AMOUNTS) and not v.mentions(
+        column.name, v.LEVELS | _EITHER
+    )
     return [
         candidate("sum", Strength.SURE if is_amount else Strength.NONE, added),
         candidate("avg", Strength.SURE if is_level else Strength.NONE, "all rows are averaged"),

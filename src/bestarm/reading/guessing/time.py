@@ -11,7 +11,6 @@ from bestarm.reading.roles import arm_cells, free_columns, holds_totals
 from bestarm.reading.sources.table import Column, Table
 from bestarm.reading.spelling import is_missing, rough_number
 
-_EXPOSURE = frozenset({"exposure", "exposed", "assigned", "assignment"})
 _CALENDAR = frozenset({"date", "datum", "datetime", "timestamp", "at"})
 _CLOCK = v.TIME | _CALENDAR | {"time", "epoch", "unix"}
 
@@ -56,7 +55,7 @@ def _strength(
     if has_gaps or v.mentions(name, v.LATER | v.CONVERSION):
         return Strength.NONE
     if holds_times(column):
-        if v.mentions(name, _EXPOSURE):
+        if v.mentions(name, v.EXPOSURE):
             return Strength.CERTAIN
         return Strength.SURE if v.means(name, v.TIME) else Strength.PATTERN
     other_measures = any(other is not column and other.is_measure for other in free)

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import narwhals as nw
 import polars as pl
@@ -41,7 +41,7 @@ class Column:
     @property
     def text(self) -> nw.Expr:
         """All its cells as text, in the table's engine."""
-        return nw.col(self.key).cast(nw.String).str.strip_chars(" ")
+        return nw.col(self.key).cast(nw.String).str.strip_chars()
 
     @cached_property
     def filled(self) -> Counter[str]:
@@ -114,6 +114,19 @@ class Column:
         return counts_up and (is_unnamed or vocabulary.mentions(self.name, vocabulary.ROW_NUMBER))
 
 
+class Derived(NamedTuple):
+    """A metric that was worked out into a column, or into two whose totals it is the ratio of.
+
+    The columns are named for what is measured, such as load_ms, which shows its direction.
+    """
+
+    top: Column
+    bottom: Column | None = None
+    merge: Literal["sum", "avg", "max"] | None = None
+    skips_blanks: bool = False
+    is_quantile: bool = False
+
+
 @dataclass(frozen=True)
 class Table:
     """A table, and the ways to read it.
@@ -124,6 +137,7 @@ class Table:
         is_complete: Whether those first rows are all of them.
         separator: What parts the cells of a text file; it hints at the decimal mark.
         origin: For several files or sheets, which one each row came from.
+        derived: The metrics that were worked out, by their text.
         shown_as_percent: For a workbook, finds the cells that it shows as percentages.
         typed: Reads a text file again with some columns parsed on the way, which is faster.
         careful: A slower reading that copes with more, for when this one fails.
@@ -136,6 +150,7 @@ class Table:
     separator: str | None = None
     sheet: str | None = None
     origin: Column | None = None
+    derived: Mapping[str, Derived] = field(default_factory=dict)
     shown_as_percent: Callable[[], Collection[float]] = field(default=tuple, repr=False)
     typed: Callable[[Mapping[str, Any]], Frame] | None = field(default=None, repr=False)
     careful: Callable[[], "Table"] | None = field(default=None, repr=False)
@@ -207,6 +222,16 @@ class Table:
 def collect(frame: Frame) -> "nw.DataFrame[Any]":
     options: dict[str, Any] = {"engine": "streaming"} if frame.implementation.is_polars() else {}
     return frame.collect(backend="polars", **options)
+
+
+def looked_up(
+    frame: Frame, key: nw.Expr, numbers: Mapping[Any, float], dtype: Any = nw.Float64
+) -> nw.Expr:
+    """Each key's number, or null. Ibis would write a lookup that PostgreSQL refuses."""
+    if frame.implementation.is_ibis():
+        cases = [nw.when(key == label).then(number) for label, number in numbers.items()]
+        return nw.coalesce(*cases, nw.lit(None, dtype)).cast(dtype)
+    return key.replace_strict(numbers, default=None, return_dtype=dtype)
 
 
 def text_of(value: Any) -> str:

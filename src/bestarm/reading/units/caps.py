@@ -7,7 +7,7 @@ import narwhals as nw
 from bestarm.core.errors import InputError
 from bestarm.core.options import option
 from bestarm.core.wording import number
-from bestarm.reading.sources.table import Frame, collect
+from bestarm.reading.sources.table import Frame, collect, looked_up
 from bestarm.reading.units.recipes import Recipes
 
 
@@ -46,7 +46,7 @@ def capped(
         if not limits:
             notes.append(f"Did not cap {column.name}: too few of its values are not zero.")
             continue
-        low, high = (_limit_of(limits, end, by_test) for end in ("low", "high"))
+        low, high = (_limit_of(units, limits, end, by_test) for end in ("low", "high"))
         if column.has_negatives:
             value = nw.when(value < low).then(low).otherwise(value)
         units = units.with_columns(nw.when(value > high).then(high).otherwise(value).alias(key))
@@ -71,11 +71,11 @@ def _limits(units: Frame, column: Capped, share: float, by_test: bool) -> list[d
     ]
 
 
-def _limit_of(limits: list[dict[str, Any]], end: str, by_test: bool) -> nw.Expr:
+def _limit_of(units: Frame, limits: list[dict[str, Any]], end: str, by_test: bool) -> nw.Expr:
     if not by_test:
         return nw.lit(limits[0][end], nw.Float64)
     of_test = {own["test"]: own[end] for own in limits}
-    return nw.col("test").replace_strict(of_test, default=None, return_dtype=nw.Float64)
+    return looked_up(units, nw.col("test"), of_test)
 
 
 def _where(limits: list[dict[str, Any]], by_test: bool) -> str:

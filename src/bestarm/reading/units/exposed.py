@@ -37,8 +37,13 @@ def exposed_counts(given: Any) -> dict[str, int] | None:
     }
 
 
-def with_everyone(tally: Tally, exposed: Mapping[str, int], listed: Mapping[str, float]) -> Tally:
-    """`listed` counts each arm's units in the file, with those that the tally has left out."""
+def with_everyone(
+    tally: Tally, exposed: Mapping[str, int], listed: Mapping[str, float], by_period: Tally | None
+) -> Tally:
+    """`listed` counts each arm's units in the file, with those that the tally has left out.
+
+    `by_period` has the same visitors as `exposed`, for each period.
+    """
     spelled = {arm.casefold(): arm for arm in tally.arms}
     counts = {spelled.get(arm.casefold(), arm): count for arm, count in exposed.items()}
     if missing := [arm for arm in tally.arms if arm not in counts]:
@@ -51,13 +56,38 @@ def with_everyone(tally: Tally, exposed: Mapping[str, int], listed: Mapping[str,
             f"The file has {listed[short[0]]:,.0f} of arm {short[0]}, which is more than the "
             f"{counts[short[0]]:,} of {option('exposed')}. Correct that count."
         )
-    shape = (1, len(absent), len(tally.columns))
+    if by_period and (each := _absent_by_period(tally, by_period, spelled)):
+        return tally + _zeros(each, tally)
+    visitors = np.array([list(absent.values())], dtype=np.float64)
+    in_all = replace(
+        tally.pooled, arms=tuple(absent), cells=Cells.of_one_column(visitors, 0 * visitors)
+    )
+    return tally.pooled + _zeros(in_all, tally)
+
+
+def _absent_by_period(tally: Tally, exposed: Tally, spelled: Mapping[str, str]) -> Tally | None:
+    """None if some period has more who converted than were exposed, as when they converted later."""
+    arms = tuple(spelled.get(arm.casefold(), arm) for arm in exposed.arms)
+    if not set(tally.periods) <= set(exposed.periods):
+        return None
+    absent = exposed.visitors.copy()
+    places = np.ix_(
+        list(map(exposed.periods.index, tally.periods)), list(map(arms.index, tally.arms))
+    )
+    absent[places] -= tally.visitors
+    if (absent < 0).any():
+        return None
+    return replace(exposed, arms=arms, cells=Cells.of_one_column(absent, 0 * absent))
+
+
+def _zeros(absent: Tally, tally: Tally) -> Tally:
+    shape = (*absent.visitors.shape, len(tally.columns))
     zeros = Cells(
-        visitors=np.array([list(absent.values())], dtype=np.float64),
+        visitors=absent.visitors,
         sums=np.zeros(shape),
         comoments=np.zeros((*shape, shape[-1])),
         lowest=np.zeros(shape),
         highest=np.zeros(shape),
         magnitudes=np.zeros((*shape, 3)),
     )
-    return tally + replace(tally, arms=tuple(absent), cells=zeros)
+    return replace(tally, arms=absent.arms, periods=absent.periods, cells=zeros)

@@ -1,6 +1,5 @@
 """One pass over the rows as they are: their labels, their faults, and what each column holds."""
 
-from array import array
 from dataclasses import dataclass
 
 import narwhals as nw
@@ -12,6 +11,7 @@ from bestarm.core.errors import InputError
 from bestarm.core.options import option
 from bestarm.core.wording import listing, plural, shorten
 from bestarm.reading.results import Facts, Survey
+from bestarm.reading.sources.repeats import has_repeats
 from bestarm.reading.sources.table import ROW, Table, collect, text_of
 from bestarm.reading.units import totals
 from bestarm.reading.units.faults import place_of
@@ -19,8 +19,6 @@ from bestarm.reading.units.labels import NO_LABEL, NOT_A_ROW, Labels, labels_of
 from bestarm.reading.units.layout import Layout
 from bestarm.reading.units.rows import Rows, rows_of, with_own_clusters
 from bestarm.reading.units.summaries import summarize_rows
-
-_FIRST_CHECK = 1 << 20  # IDs
 
 
 @dataclass(frozen=True)
@@ -47,7 +45,7 @@ class FirstPass:
     def survey(self) -> Survey:
         measures = self.rows.layout.measures
         facts = {
-            (measure.term.column.name, measure.term.test): own
+            (measure.term.column.key, measure.term.test): own
             for measure, own in zip(measures, self.facts, strict=True)
             if measure.category is None
         }
@@ -69,7 +67,7 @@ def first_pass(table: Table, layout: Layout) -> FirstPass:
         groups = groups.filter(left_out == totals.KEPT)
     labels = labels_of(groups, rows)
     groups, dropped = _coded(groups, labels, layout)
-    units_repeat = layout.unit is not None and _units_repeat(rows)
+    units_repeat = layout.unit is not None and has_repeats(rows.frame, nw.col("unit"))
 
     # A row with no arm belongs to its unit, so it matters only if units have other rows.
     lowest_code = NO_LABEL if units_repeat else 0
@@ -181,7 +179,7 @@ def _count_units(groups: pl.DataFrame, rows: Rows, units_repeat: bool) -> int:
     count = int(groups["units"].sum())
     known = (int(groups[f"known{at}"].sum()) for at in range(len(rows.faults)))
     if units_repeat and min(known) < count:
-        return int(collect(rows.frame.select(nw.col("unit").n_unique())).item())
+        return int(collect(rows.frame.select("unit").unique().select(nw.len())).item())
     return count
 
 
@@ -218,27 +216,3 @@ def _early_note(groups: pl.DataFrame, layout: Layout) -> list[str]:
         f"Did not count {plural(int(early), 'conversion')} whose {layout.converted_at.name} is "
         f"before the {layout.name_of('period')}."
     ]
-
-
-def _units_repeat(rows: Rows) -> bool:
-    unit = nw.col("unit")
-    units = rows.frame.select(unit).drop_nulls()
-    if not units.implementation.is_polars():
-        return bool(collect(units.select(unit.n_unique() < unit.count())).item())
-    # Sorted hashes take eight bytes an ID, a fraction of a hash table. They are checked each time
-    # they grow fourfold, so that memory follows the IDs and not the rows.
-    seen, next_check = array("Q"), _FIRST_CHECK
-
-    def repeated() -> bool:
-        hashes = np.frombuffer(seen, np.uint64)
-        hashes.sort()
-        return bool((hashes[1:] == hashes[:-1]).any())
-
-    hashed = units.to_native().select(pl.col("unit").hash())
-    for batch in hashed.collect_batches(maintain_order=False):
-        seen.frombytes(batch.to_series().to_numpy().view(np.uint8).data)
-        if len(seen) >= next_check:
-            if repeated():
-                return True
-            next_check = 4 * len(seen)
-    return repeated()

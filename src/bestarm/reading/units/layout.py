@@ -75,7 +75,7 @@ class Layout:
         layout = cls(
             spec=spec,
             purpose=purpose,
-            keys=_keys(table, spec, has_periods=exposed is None),
+            keys=_keys(table, spec, has_periods=exposed is None or purpose.exposures is not None),
             unit=table.find_one(spec.unit, "unit"),
             clustering=Clustering.of(cluster, table, spec) if cluster else None,
             converted_at=table.find_one(spec.converted_at, "converted_at"),

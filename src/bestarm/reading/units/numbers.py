@@ -31,7 +31,7 @@ def numbers_of(
         wanted = "yes or no" if spelled.yes else "a number"
         return Numbers(spelled.number(cell), spelling.blank(cell, is_text=True), wanted)
     if dtype == nw.Boolean:
-        cell = cell.cast(nw.Int8)  # DuckDB would have its CSV reader take "true" as a float
+        cell = cell.cast(nw.Int32)  # DuckDB would have its CSV reader take "true" as a float
     elif not (dtype.is_numeric() or dtype == nw.Unknown):
         return Numbers(nw.lit(None, nw.Float64), cell.is_null())
     number = cell.cast(nw.Float64)

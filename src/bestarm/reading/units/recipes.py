@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 import polars as pl
 
 from bestarm.core.errors import InputError
-from bestarm.core.metrics import Average, Mean, Metric, Rate, Ratio, Unreadable
+from bestarm.core.metrics import Average, Mean, Metric, Quantile, Rate, Ratio, Unreadable
 from bestarm.core.options import option
 from bestarm.core.wording import plural
 from bestarm.reading import vocabulary as v
@@ -74,7 +74,9 @@ def _labelled(metric: Metric, placed: Placed, recipes: Recipes) -> Metric:
     lower_is_better = None if better is None else better == "lower"
     return replace(
         metric,
-        name=str(Formula(named.formula.top, named.formula.bottom)) if is_taken else metric.name,
+        name=str(Formula(named.formula.top, named.formula.bottom, text=named.formula.text))
+        if is_taken
+        else metric.name,
         lower_is_better=lower_is_better,
         guardrail=named.option == "guardrails",
         tolerance=named.formula.tolerance,
@@ -113,7 +115,11 @@ def _metric(placed: Placed, layout: Layout, first: FirstPass, recipes: Recipes) 
         return Average(
             name, at, denominator=count, is_share=is_rate, origin=origin, of_rows=of_rows
         )
-    if is_rate and first.units_repeat and not (formula.top.merge or formula.top.test):
+    if (
+        is_rate
+        and first.units_repeat
+        and not (formula.top.merge or formula.top.test or formula.text)
+    ):
         recipes.notes.append(
             f"{name} is yes if it is on any of a {layout.noun}'s rows; for the share of rows, name "
             f"avg({name})."
@@ -137,6 +143,8 @@ def _ratio(placed: Placed, layout: Layout, first: FirstPass, recipes: Recipes) -
     if not layout.per_unit:
         names = layout.measures[top].name, layout.measures[bottom].name
         recipes.notes.append(f"Took {names[0]} to be among {names[1]}, as a step of a funnel is.")
+    if placed.named.formula.is_quantile:
+        return Quantile(placed.named.formula.name, top, denominator=bottom)
     is_share = first.facts[top].is_yes_no and (first.facts[bottom].is_yes_no or not layout.per_unit)
     return Ratio(placed.named.formula.name, top, denominator=bottom, is_share=is_share)
 

@@ -106,7 +106,7 @@ def with_own_clusters(rows: Rows) -> Rows:
 def _unit(column: Column, schema: Any) -> nw.Expr:
     if schema[column.key] != nw.String:
         return nw.col(column.key)
-    unit = nw.col(column.key).str.strip_chars(" ")
+    unit = nw.col(column.key).str.strip_chars()
     return nw.when(~unit.is_in(NO_ID)).then(unit)
 
 

@@ -7,7 +7,7 @@ import polars as pl
 
 from bestarm.core.wording import listing, plural, plural_of
 from bestarm.reading import vocabulary as v
-from bestarm.reading.sources.table import ROW, Frame, Table, collect, text_of
+from bestarm.reading.sources.table import ROW, Frame, Table, collect, looked_up, text_of
 from bestarm.reading.units.caps import Capped, capped, positions_to_cap
 from bestarm.reading.units.first_pass import FirstPass, left_out_note
 from bestarm.reading.units.labels import NO_LABEL, NOT_A_ROW
@@ -87,7 +87,7 @@ def _coded(first: FirstPass) -> Frame:
     codes = {}
     for key, labels in first.labels.items():
         known = {cell: code for cell, code in labels.codes.items() if code != NO_LABEL}
-        code = nw.col(key).replace_strict(known, default=None, return_dtype=nw.Int32)
+        code = looked_up(first.rows.frame, nw.col(key), known, nw.Int32)
         codes[key] = code if known else nw.lit(None, nw.Int32)
     frame = first.rows.frame.with_columns(**codes).filter(nw.col("arm").fill_null(0) != NOT_A_ROW)
     frame = frame.with_columns(last_arm=nw.col("arm"))

@@ -5,6 +5,8 @@ from bestarm.reading.units.layout import Layout
 
 
 def kind_of_rows(layout: Layout) -> str:
+    if layout.exposed:
+        return "of those who converted"
     return f"of {plural_of(layout.noun)}" if layout.per_unit else "of totals"
 
 

@@ -75,7 +75,7 @@ class Assembler:
         metrics, rates = self._metrics(groups)
         tally, segments = self._tally(groups, arms, rates)
         if self.layout.exposed:
-            tally = with_everyone(tally, self._exposed(), listed)
+            tally = with_everyone(tally, self._exposed(), listed, self._exposures())
         self._check_arms(tally)
         notes += self._added_up(groups, tally, segments)
         return Reading(
@@ -109,6 +109,12 @@ class Assembler:
             arm.casefold() for arm in names_in(self.layout.spec.exclude, exposed.__contains__)
         }
         return {arm: count for arm, count in exposed.items() if arm.casefold() not in excluded}
+
+    def _exposures(self) -> Tally | None:
+        """The visitors of each period, if they are known and no arm is excluded."""
+        exposures = self.layout.purpose.exposures
+        is_whole = exposures and len(exposures.arms) == len(self._exposed())
+        return exposures if is_whole and "period" in self.layout.keys else None
 
     def _listed(self, groups: Groups) -> dict[str, float]:
         """Count each arm's units in the file, with those that were in another arm as well."""

@@ -25,6 +25,8 @@ def outcome_axis(is_rate: bool) -> str:
 
 def metric_axis(tally: Tally) -> str:
     kind = "Ratio" if tally.denominator else f"Mean per {parts.label(tally.noun)}"
+    if tally.is_quantile:
+        kind = "Quantile"
     return f"{'Rate' if tally.in_percent else kind} ({parts.label(tally.columns[0], 36)})"
 
 

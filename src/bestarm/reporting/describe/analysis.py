@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 from bestarm.analysis import Analyses, Analysis, Arm, Change, OtherMetric, Portfolio, Verdict
+from bestarm.analysis.results import Step
 from bestarm.analysis.sentences.figures import mean_texts
 from bestarm.core.wording import (
     chance,
@@ -28,6 +29,7 @@ def analysis(result: Analysis) -> list[Block]:
     return [
         result.verdict.text,
         arms_grid(result),
+        *journey_blocks(result),
         *metric_blocks(result),
         *segment_blocks(result),
         facts(result),
@@ -45,6 +47,45 @@ def metric_blocks(result: Analysis) -> list[Block]:
         if rows
         else []
     )
+
+
+def journey_blocks(result: Analysis) -> list[Block]:
+    blocks: list[Block] = []
+    if funnel := result.funnel:
+        rows = [row for step in funnel.steps for row in _step_rows(step)]
+        header = ["Step", "Arm", "Of all", "Of the step before", *_CHANGE[2:], ""]
+        blocks += [funnel.text, Grid(header, _headed(rows), left=(0, 1, 7), optional=(5, 6))]
+    rows = [
+        _change_row(f"Day {day.day}", change, True, _direction(change))
+        for day in result.retention
+        for change in day.arms
+    ]
+    if rows:
+        blocks.append(
+            Grid(
+                ["Retention", "Arm", "Active", *_CHANGE[2:], ""],
+                _headed(rows),
+                left=(0, 1, 6),
+                optional=(4,),
+            )
+        )
+    if untold := [day.day for day in result.retention if not day.arms]:
+        blocks.append(
+            f"Too few {plural_of(result.tally.noun)} are old enough to tell day {listing(untold, 'or')}."
+        )
+    return blocks
+
+
+def _step_rows(step: Step) -> list[list[str]]:
+    """The lift is that of the rate from the step before."""
+    rows = []
+    for at, reached in enumerate(step.from_start):
+        onward = ["-", "", "", "", ""]
+        if step.from_previous:
+            change = step.from_previous[at]
+            onward = _change_row(step.name, change, True, _direction(change))[2:]
+        rows.append([step.name, reached.name, percent(reached.mean, 4), *onward])
+    return rows
 
 
 def segment_blocks(result: Analysis) -> list[Block]:
@@ -124,7 +165,7 @@ def arms_grid(result: Analysis) -> Grid:
         places = (min(max((at - low) / (high - low or 1), 0), 1) for at in (first, arm.mean, last))
         return [
             arm.name,
-            f"{arm.total:,.0f}" if is_rate else number(arm.total),
+            f"{arm.total:,.0f}" if is_rate or result.tally.is_quantile else number(arm.total),
             f"{arm.visitors:,}",
             mean if arm.visitors else "-",
             span if math.isfinite(first) and arm.visitors else "unknown",
@@ -136,6 +177,8 @@ def arms_grid(result: Analysis) -> Grid:
     unit, span = "%" * is_rate, f"{level(result.settings.alpha)} range"
     units = plural_of(result.tally.noun).capitalize()
     kinds = ("Yes", units, "Rate") if is_rate else ("Total", units, "Mean")
+    if result.tally.is_quantile:
+        kinds = ("Rows", units, "Quantile")
     header: list[str | Axis] = ["Arm", *kinds, span, Axis(write(low) + unit, write(high) + unit)]
     rows = [row(arm, mean) for arm, mean in zip(result.arms, means, strict=True)]
     return Grid([*header, "Lift", "Best"], rows, optional=(4, 1) if is_rate else (1, 4))

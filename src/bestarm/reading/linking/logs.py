@@ -1,0 +1,356 @@
+"""Exposures and their events → a table with a row for each unit."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import narwhals as nw
+
+from bestarm.core.errors import InputError
+from bestarm.core.options import option
+from bestarm.core.spec import NONE, Spec
+from bestarm.core.wording import listing, plural, plural_of
+from bestarm.reading import vocabulary as v
+from bestarm.reading.dates import DAY
+from bestarm.reading.linking import journeys
+from bestarm.reading.linking.clock import Clock
+from bestarm.reading.linking.events import Pass, first_pass, used_events
+from bestarm.reading.linking.exposures import IS_MIXED, ROWS, START, TEST, first_exposures
+from bestarm.reading.linking.frames import (
+    Computed,
+    all_columns,
+    as_number,
+    figures,
+    kept,
+    label_of,
+    left_join,
+    resampled,
+)
+from bestarm.reading.linking.ids import KEY, Ids, keyed, no_match
+from bestarm.reading.linking.ledger import Ledger, Span
+from bestarm.reading.linking.metrics import (
+    Recipe,
+    Wish,
+    any_row,
+    listed,
+    recipe_of,
+    tree_of,
+    value_of_unit,
+    wishes_of,
+)
+from bestarm.reading.linking.quantiles import linearized
+from bestarm.reading.linking.reducing import Figure
+from bestarm.reading.linking.rows import filtered
+from bestarm.reading.results import EventCounts, Units
+from bestarm.reading.sources.table import Column, Frame, Table, collect
+from bestarm.reading.sql.building import Scope
+from bestarm.reading.sql.columns import Columns
+from bestarm.reading.sql.tree import Node
+from bestarm.reading.units.numbers import quick_type
+
+_GROUP = "__group"
+
+
+class Linked(NamedTuple):
+    """`units` are by the test's name in lower case, which is "" if there is only one.
+
+    `last_day` is the last of the days of retention that some unit is old enough for.
+    """
+
+    table: Table
+    units: dict[str, Units]
+    counts: EventCounts
+    last_day: int | None
+
+
+def link(exposed: Ids, acting: Ids, labels: tuple[str, ...], spec: Spec) -> Linked:
+    """The `spec` names every column. In one log, `exposed` and `acting` are of the same table."""
+    log = _Log.of(exposed, acting, labels, spec)
+    ledger = log.ledger
+    recipes = {wish.text: recipe_of(wish, ledger.events) for wish in log.wishes}
+    metrics = {
+        text: log.computed(recipe) for text, recipe in recipes.items() if not recipe.is_quantile
+    }
+    quantiles = {text: recipe for text, recipe in recipes.items() if recipe.is_quantile}
+    for recipe in quantiles.values():
+        ledger.value(recipe.top)
+    covariates = {
+        text: log.before(text) for text in listed(spec.covariate) if log.is_of_events(text)
+    }
+    is_kept = log.condition(spec.where) if spec.where else None
+    funnel = journeys.Funnel(listed(spec.funnel), ledger)
+    retention = journeys.Retention(log.days, ledger)
+
+    done = funnel.followed(log.first_pass())
+    end = log.end(done.units)
+    units, found = _in_one_arm(
+        done.units, exposed.column.name, has_tests=TEST in done.units.columns
+    )
+    units, too_new = log.old_enough(units, end)
+    counts = _counts(done.counts, too_new)
+    notes = _notes(counts, log.ledger.clock, spec)
+    if spec.where and is_kept is not None:
+        units, note = filtered(units, spec.where, is_kept, log.noun)
+        notes.append(note)
+    done = replace(done, units=kept(units))
+    for at, (text, recipe) in enumerate(quantiles.items()):
+        done, metrics[text] = log.quantile(recipe, done, f"__quantile{at}")
+    metrics |= funnel.metrics() | retention.metrics(end)
+
+    table = replace(exposed.table, notes=(*exposed.table.notes, *notes))
+    table = resampled(table, done.units, log.carried, metrics, covariates)
+    return Linked(table, found, counts, log.last_day(done.units, end))
+
+
+@dataclass(frozen=True)
+class _Log:
+    exposed: Ids
+    acting: Ids
+    spec: Spec
+    exposures: Scope
+    ledger: Ledger
+
+    @classmethod
+    def of(cls, exposed: Ids, acting: Ids, labels: tuple[str, ...], spec: Spec) -> "_Log":
+        event = acting.table.find_one(spec.event, "event")
+        numbers = {
+            column.key: quick_type(acting.table, column)
+            for column in acting.table.columns.values()
+            if acting.table.typed
+            and spec.decimal != "comma"
+            and column.is_number
+            and not v.is_id(column.name)
+            and not column.flag
+        }
+        numbers.pop(acting.column.key, None)
+        exposures = Scope(Columns(exposed.table, keyed(exposed, acting), spec.decimal))
+        events = Scope(
+            Columns(acting.table, keyed(acting, exposed, numbers), spec.decimal), event, labels
+        )
+        times = (
+            exposed.table.find_one(spec.time, "time"),
+            acting.table.find_one(spec.event_time, "event_time"),
+        )
+        clock = Clock.of(times[0], exposures, times[1], events, spec)
+        exposure = None if spec.exposure in (None, NONE) else spec.exposure
+        return cls(exposed, acting, spec, exposures, Ledger(events, clock, exposure))
+
+    @property
+    def noun(self) -> str:
+        return self.spec.noun or "visitor"
+
+    @property
+    def days(self) -> list[int]:
+        return list(map(int, self.spec.retention or ()))
+
+    @property
+    def wishes(self) -> list[Wish]:
+        own = {*map(journeys.reached, listed(self.spec.funnel)), *map(journeys.retained, self.days)}
+        return [wish for wish in wishes_of(self.spec) if wish.text not in own]
+
+    def columns(self, *options: str) -> list[Column]:
+        return [
+            own
+            for name in options
+            for own in self.exposed.table.find_all(getattr(self.spec, name), name)
+        ]
+
+    @property
+    def carried(self) -> list[Column]:
+        """The columns that a unit has from its first exposure. In a log, most are an event's."""
+        table = self.exposed.table
+        columns = [own for own in all_columns(table) if own is not self.exposed.column]
+        if table is not self.acting.table:
+            return columns
+        names = [text for text in listed(self.spec.covariate) if not self.is_of_events(text)]
+        if self.spec.where:
+            names += tree_of(self.spec.where, self.ledger.events).names
+        named = {*self.columns("arm", "by", "time", "segment", "cluster"), *map(table.get, names)}
+        return [own for own in columns if own in named or v.names_clusters(own.name)]
+
+    def is_of_events(self, covariate: str) -> bool:
+        """A covariate is a unit's own column, unless it has none such, or a metric is named so too."""
+        is_a_metric = covariate in (wish.text for wish in self.wishes) and self.ledger.events.has(
+            covariate
+        )
+        return is_a_metric or self.exposed.table.get(covariate) is None
+
+    def _units(self, span: Span) -> Scope:
+        return replace(self.exposures, aggregate=partial(self.ledger.figure, span=span))
+
+    def computed(self, recipe: Recipe) -> Computed:
+        top, bottom, subject = recipe
+        if top.operation == "avg" and bottom is None:
+            top, bottom = top._replace(operation="sum"), top._replace(operation="count")
+        units = self._units("window")
+        may_be_blank = any(node.operation in ("avg", "max", "min", "div") for node in top.walk())
+        below = bottom and value_of_unit(bottom, units)
+        return Computed(value_of_unit(top, units), below, subject, {"skips_blanks": may_be_blank})
+
+    def before(self, text: str) -> nw.Expr:
+        if not self.ledger.clock.is_known:
+            raise InputError(
+                f"To take {text} from before the exposure, both tables need times. Name them with "
+                f"{option('time')} and {option('event_time')}."
+            )
+        wish = next((own for own in self.wishes if own.text == text), Wish(text, "covariate"))
+        recipe = recipe_of(wish, self.ledger.events)
+        node = Node("div", tuple(recipe.sides)) if recipe.bottom else recipe.top
+        if recipe.is_quantile:
+            node = node._replace(operation="avg", value=None)
+        return value_of_unit(node, self._units("before"))
+
+    def condition(self, where: str) -> nw.Expr:
+        """One on the events alone holds if any of them meets it."""
+        node, events = tree_of(where, self.ledger.events), self.ledger.events
+        own = {name for name in node.names if self.exposures.has(name)} - {
+            events.event and events.event.name
+        }
+        if not node.has_aggregate and not own and all(map(events.has, node.names)):
+            node = any_row(node)
+        return self._units("window").truth(node)
+
+    def first_pass(self) -> Pass:
+        ledger, spec, table = self.ledger, self.spec, self.acting.table
+        exposed_at, happened = (
+            self.exposed.table.find_one(spec.time, "time"),
+            table.find_one(spec.event_time, "event_time"),
+        )
+        start, at = (
+            ledger.clock.seconds(exposed_at, self.exposures),
+            ledger.clock.seconds(happened, ledger.events),
+        )
+        frame, identity = self.exposures.columns.frame.with_columns(start.alias(START)), [KEY]
+        if ledger.exposure and (event := ledger.events.event):
+            frame = frame.filter(event.text.str.to_lowercase() == ledger.exposure.lower())
+        if tests := self.columns("by"):
+            frame, identity = (
+                frame.with_columns(label_of(tests).alias(TEST)).drop_nulls(TEST),
+                [TEST, KEY],
+            )
+        units = first_exposures(
+            frame, self.columns("arm") or [self.exposed.column], identity, self.carried
+        )
+        if exposed_at and figures(units, undated=nw.col(START).null_count())["undated"]:
+            self.exposures.columns.refuse(exposed_at, start.is_null(), "a time")
+
+        names = [name for aggregate in ledger.aggregates for name in aggregate.names]
+        used = [column for name in names if (column := table.get(name))]
+        events = used_events(ledger, at, table.find_one(spec.event_id, "event_id"), used)
+        done = first_pass(units, events, ledger)
+        if happened and done.counts["undated"]:
+            ledger.events.columns.refuse(happened, at.is_null(), "a time")
+        if done.counts["all"] and not done.counts["known"] and table is not self.exposed.table:
+            raise no_match(self.exposed, self.acting, "events", "event_unit")
+        return done
+
+    def end(self, units: Frame) -> float:
+        """The data run to the latest exposure or event, of any kind."""
+        clock = self.ledger.clock
+        if not (clock.window or self.days):
+            return math.inf
+        happened = self.acting.table.find_one(self.spec.event_time, "event_time")
+        at = clock.seconds(happened, self.ledger.events)
+        latest = figures(self.ledger.events.columns.frame, at=at.max())["at"]
+        return clock.end_after(max(latest or 0, figures(units, at=nw.col(START).max())["at"] or 0))
+
+    def old_enough(self, units: Frame, end: float) -> tuple[Frame, int]:
+        if (window := self.ledger.clock.window) is None:
+            return units, 0
+        is_closed = nw.col(START) + window <= end
+        found = figures(
+            units, closed=as_number(is_closed).sum(), all=nw.len(), first=nw.col(START).min()
+        )
+        if not found["closed"] and found["all"]:
+            raise InputError(
+                f"No {self.noun}'s window has closed: the data end {(end - found['first']) / DAY:.3g} days "
+                f"after the first exposure. Wait, or give a shorter {option('window')}."
+            )
+        return units.filter(is_closed), int(found["all"] - (found["closed"] or 0))
+
+    def last_day(self, units: Frame, end: float) -> int | None:
+        if not self.days:
+            return None
+        first = figures(units, at=nw.col(START).min())["at"]
+        return max(
+            (day for day in self.days if first + (day + 1) * DAY <= end), default=self.days[0]
+        )
+
+    def quantile(self, recipe: Recipe, done: Pass, name: str) -> tuple[Pass, Computed]:
+        arms = self.columns("by", "arm")
+        group = label_of(arms) if arms else nw.col(START).is_null().cast(nw.String)
+        done = replace(done, units=done.units.with_columns(group.alias(_GROUP)))
+        value = nw.when(self.ledger.is_in("window")).then(self.ledger.value(recipe.top))
+        beside = left_join(done.events, done.units.select(KEY, START, _GROUP), KEY)
+        linear = linearized(beside, value, nw.col(_GROUP), KEY, recipe.top.value)
+        wanted = {
+            name: Figure("sum", linear),
+            f"{name}_rows": Figure("sum", as_number(~value.is_null())),
+        }
+        top, bottom = map(nw.col, wanted)
+        return done.again(wanted, [_GROUP]), Computed(
+            top, bottom, recipe.subject, {"is_quantile": True}
+        )
+
+
+def _in_one_arm(units: Frame, column: str, has_tests: bool) -> tuple[Frame, dict[str, Units]]:
+    marked = units.with_columns(__mixed=as_number(nw.col(IS_MIXED)))
+    sums: dict[str, Any] = {
+        "units": nw.len(),
+        "rows": nw.col(ROWS).sum(),
+        "mixed": nw.col("__mixed").sum(),
+    }
+    found = collect(marked.group_by(TEST).agg(**sums) if has_tests else marked.select(**sums))
+    counted = {}
+    for row in found.iter_rows(named=True):
+        everyone, mixed = int(row["units"]), int(row["mixed"] or 0)
+        if everyone == mixed and not has_tests:
+            raise InputError(
+                f"No {column} has an exposure in just one arm. Check {option('unit')} and {option('arm')}."
+            )
+        counted[row.get(TEST, "")] = Units(
+            column, everyone - mixed, int(row["rows"]) - everyone, mixed
+        )
+    return units.filter(~nw.col(IS_MIXED)), counted
+
+
+def _counts(counts: dict[str, int], too_new: int) -> EventCounts:
+    late = counts.get("late", 0)
+    return EventCounts(
+        counted=counts["known"] - counts["early"] - late,
+        early=counts["early"],
+        late=late,
+        repeated=counts["repeated"],
+        unknown=counts["all"] - counts["known"],
+        too_new=too_new,
+    )
+
+
+def _notes(counts: EventCounts, clock: Clock, spec: Spec) -> list[str]:
+    noun = spec.noun or "visitor"
+    span = f"from each {noun}'s first exposure"
+    if not clock.is_known:
+        span = "whenever they were, since there are not times for both them and the exposures"
+    elif clock.by_days:
+        span = f"from the day of each {noun}'s first exposure"
+    left_out = {
+        "early": counts.early,
+        "late": counts.late,
+        "repeated": counts.repeated,
+        f"of unknown {plural_of(noun)}": counts.unknown,
+    }
+    kinds = [f"{count:,} {kind}" for kind, count in left_out.items() if count]
+    notes = [
+        f"Counted {plural(counts.counted, 'event')} {span}{f', for {spec.window}' if clock.window else ''}. "
+        + (
+            f"Left out {listing(kinds)}."
+            if kinds
+            else f"None was early, late, repeated or of an unknown {noun}."
+        )
+    ]
+    if counts.too_new:
+        notes.append(
+            f"Left out {plural(counts.too_new, noun)} too new to have had all {spec.window}."
+        )
+    return notes
