@@ -21,6 +21,8 @@ events = pl.DataFrame({"user_id": rng.integers(0, users, part), "event": pl.Seri
     "timestamp": times(part), "amount": pl.Series(np.where(kind == 2, rng.lognormal(3, 1, part).round(2), np.nan)).fill_nan(None)})
 for at in range(10):
     events.with_columns(pl.col("user_id").add(at * 199_999).mod(users)).write_parquet(f"{folder}/events{at}.parquet")
+for name in ("exposures", "events0"):
+    pl.scan_parquet(f"{folder}/{name}.parquet").with_columns(pl.format("user-{}", "user_id").alias("user_id")).sink_parquet(f"{folder}/text_{name}.parquet")
 pl.DataFrame({"variant": arms(200_000), "load_ms": rng.lognormal(5, 0.6, 200_000)}).write_parquet(f"{folder}/loads.parquet")
 """
 JOIN_THEN_TEA = """
@@ -34,6 +36,11 @@ each = events.join(exposures, on="user_id").filter(at >= start, at < start + win
 users = exposures.join(each, on="user_id", how="left").fill_null(0).collect(engine="streaming")
 print(tt.Experiment({name: tt.Mean(name) for name in ("bought", "amount", "views")}).analyze(users))
 """
+EAGER_JOIN_THEN_TEA = (
+    JOIN_THEN_TEA.replace("scan_parquet", "read_parquet")
+    .replace(".collect().item()", ".item()")
+    .replace('.collect(engine="streaming")', "")
+)
 BY_HAND = """
 import sys, duckdb
 print(duckdb.execute('''
@@ -47,18 +54,25 @@ TEA_QUANTILE = """
 import sys, polars as pl, tea_tasting as tt
 print(tt.Experiment(p95=tt.Quantile("load_ms", 0.95, n_resamples=2000)).analyze(pl.read_parquet(sys.argv[1])))
 """
+PEERS = {
+    "polars join, tea-tasting": EAGER_JOIN_THEN_TEA,
+    "the same, streamed": JOIN_THEN_TEA,
+    "DuckDB by hand": BY_HAND,
+}
 METRICS = ["--window", "7d", "--conversions", "purchase", "--metric", "amount,count(view)"]
 
 heading("Events and quantiles, whole process")
 with tempfile.TemporaryDirectory() as folder:
     subprocess.run([sys.executable, "-c", WRITE, folder], check=True)
-    exposures, events, every_part, loads = (
-        Path(folder) / f"{name}.parquet" for name in ("exposures", "events0", "events*", "loads")
-    )
-    ours = [BESTARM, "analyze", exposures, *METRICS, "--events"]
-    job = "2M exposures, 20M events, 3 metrics"
-    for peer, code in (("polars join, tea-tasting", JOIN_THEN_TEA), ("DuckDB by hand", BY_HAND)):
-        process_row(job, [*ours, events], peer, python(code, exposures, events), rounds=2)
+    files = {path.stem: path for path in Path(folder).iterdir()}
+    for prefix, ids in (("", "whole IDs"), ("text_", "text IDs")):
+        exposures, events = files[f"{prefix}exposures"], files[f"{prefix}events0"]
+        ours = [BESTARM, "analyze", exposures, *METRICS, "--events", events]
+        for peer, code in PEERS.items():
+            theirs = python(code, exposures, events)
+            process_row(f"2M exposures, 20M events, {ids}", ours, peer, theirs)
+    loads, every_part = files["loads"], Path(folder) / "events*.parquet"
+    ours = [BESTARM, "analyze", files["exposures"], *METRICS, "--events"]
     quantile = [BESTARM, "analyze", loads, "--value", "p95(load_ms)"]
     process_row("p95 of 200,000 rows", quantile, "tea-tasting", python(TEA_QUANTILE, loads), 1)
     seconds, peak = run_process(["prlimit", f"--data={2 << 30}", *ours, every_part])

@@ -177,10 +177,20 @@ def _term(text: str, table: Table, named_by: str) -> Term:
         return Term(column(found[2]), merge=merge)
     if found := _TEST.fullmatch(text):
         return Term(column(found[1]), test=ABOVE_ZERO if ">" in found[2] else PRESENT)
-    if found := _EQUALS.fullmatch(text):
-        is_quoted = found[2][0] in "'\"" and len(found[2]) > 1
-        return Term.equal_to(column(found[1]), found[2][1:-1] if is_quoted else found[2])
+    if test := label_test(text):
+        name, label = test
+        return Term.equal_to(column(name), label)
     return Term(column(text))
+
+
+def label_test(text: str) -> tuple[str, str] | None:
+    """Part `status = paid` into the name and the label, which may be in quotes."""
+    found = _EQUALS.fullmatch(text)
+    if found is None:
+        return None
+    name, label = found.groups()
+    is_quoted = label[0] in "'\"" and len(label) > 1
+    return name, label[1:-1] if is_quoted else label
 
 
 def parse_all(given: Names, table: Table, named_by: str) -> list[Formula]:

@@ -42,9 +42,9 @@ class Ledger:
         """An aggregate's value on each event. The exposure counts only where the events are named."""
         if aggregate not in self._columns:
             name = self._columns[aggregate] = f"__value{len(self.values)}"
-            value, event = value_on_rows(aggregate, self.events), self.events.event
-            if self.exposure and event and not aggregate.names:
-                is_exposure = event.text.str.to_lowercase() == self.exposure.lower()
+            value = value_on_rows(aggregate, self.events)
+            if self.exposure and self.events.event and not aggregate.names:
+                is_exposure = self.events.is_of_event(self.exposure)
                 value = nw.when(~is_exposure.fill_null(False)).then(value)
             self.values[name] = value
         return nw.col(self._columns[aggregate])

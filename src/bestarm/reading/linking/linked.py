@@ -20,8 +20,9 @@ from bestarm.reading.guessing.unit import guess_unit
 from bestarm.reading.linking import journeys, metrics, rows
 from bestarm.reading.linking.ids import Ids
 from bestarm.reading.linking.joins import joined
-from bestarm.reading.linking.logs import Linked, link
+from bestarm.reading.linking.log import Log
 from bestarm.reading.linking.orders import read_orders
+from bestarm.reading.linking.per_unit import Linked, link
 from bestarm.reading.results import Purpose, Reading, Readings, Tables
 from bestarm.reading.sources.table import Column, Table
 from bestarm.reading.sql.building import Scope
@@ -185,7 +186,7 @@ def _read_log(table: Table, events: Table, guesses: Guesses, purpose: Purpose) -
     if not (has_an_outcome or steps or days):
         guess.guess_outcome_of_events(events, labels, guesses)
 
-    linked = link(Ids(table, unit), Ids(events, acting), labels, guesses.spec)
+    linked = link(Log.of(Ids(table, unit), Ids(events, acting), labels, guesses.spec))
     if (steps or days) and not (spec.conversions or spec.value):
         _let_the_journey_decide(steps, linked.last_day, guesses)
     own = journeys.own_metrics(steps, days)

@@ -98,6 +98,9 @@ def tree_of(text: str, scope: Scope) -> Node:
     is_exact = text.casefold() in map(str.casefold, (*scope.columns.table.columns, *scope.labels))
     if is_exact:
         return tree.name(text)
+    name, label = formulas.label_test(text) or ("", "")
+    if scope.event and name.casefold() == scope.event.name.casefold():
+        return Node("eq", (tree.name(name), tree.literal(label)))
     sides = [side.strip() for side in text.split("/")]
     if len(sides) > 2 or _SIGNS_OF_SQL.search(text):
         return tree.parsed(text)

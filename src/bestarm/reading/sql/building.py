@@ -62,6 +62,11 @@ class Scope:
     def has(self, name: str) -> bool:
         return self.columns.table.get(name) is not None or self._is_event(name)
 
+    def is_of_event(self, label: str) -> nw.Expr:
+        assert self.event is not None
+        is_it: nw.Expr = self.event.text.str.to_lowercase() == label.lower()
+        return is_it
+
     def everywhere(self, value: float) -> nw.Expr:
         """A constant that has a cell on each row, as a bare literal does not in every engine."""
         any_column = nw.col(self.columns.frame.columns[0])
@@ -106,9 +111,7 @@ class Scope:
         if operation == "literal" and isinstance(node.value, bool):
             return nw.lit(node.value)
         if operation == "name" and self._names_an_event(node.value):
-            assert self.event is not None
-            is_it: nw.Expr = self.event.text.str.to_lowercase() == node.value.lower()
-            return is_it
+            return self.is_of_event(node.value)
         return self.number(node) > 0
 
     def number(self, node: Node) -> nw.Expr:

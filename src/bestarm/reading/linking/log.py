@@ -1,31 +1,28 @@
-"""Exposures and their events → a table with a row for each unit."""
+"""Exposures beside their events, and what the spec asks of them as expressions."""
 
 import math
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Self
 
 import narwhals as nw
 
 from bestarm.core.errors import InputError
 from bestarm.core.options import option
 from bestarm.core.spec import NONE, Spec
-from bestarm.core.wording import listing, plural, plural_of
 from bestarm.reading import vocabulary as v
 from bestarm.reading.dates import DAY
 from bestarm.reading.linking import journeys
 from bestarm.reading.linking.clock import Clock
 from bestarm.reading.linking.events import Pass, first_pass, used_events
-from bestarm.reading.linking.exposures import IS_MIXED, ROWS, START, TEST, first_exposures
+from bestarm.reading.linking.exposures import START, TEST, first_exposures
 from bestarm.reading.linking.frames import (
     Computed,
     all_columns,
     as_number,
     figures,
-    kept,
     label_of,
     left_join,
-    resampled,
 )
 from bestarm.reading.linking.ids import KEY, Ids, keyed, no_match
 from bestarm.reading.linking.ledger import Ledger, Span
@@ -41,9 +38,7 @@ from bestarm.reading.linking.metrics import (
 )
 from bestarm.reading.linking.quantiles import linearized
 from bestarm.reading.linking.reducing import Figure
-from bestarm.reading.linking.rows import filtered
-from bestarm.reading.results import EventCounts, Units
-from bestarm.reading.sources.table import Column, Frame, Table, collect
+from bestarm.reading.sources.table import Column, Frame
 from bestarm.reading.sql.building import Scope
 from bestarm.reading.sql.columns import Columns
 from bestarm.reading.sql.tree import Node
@@ -52,59 +47,10 @@ from bestarm.reading.units.numbers import quick_type
 _GROUP = "__group"
 
 
-class Linked(NamedTuple):
-    """`units` are by the test's name in lower case, which is "" if there is only one.
-
-    `last_day` is the last of the days of retention that some unit is old enough for.
-    """
-
-    table: Table
-    units: dict[str, Units]
-    counts: EventCounts
-    last_day: int | None
-
-
-def link(exposed: Ids, acting: Ids, labels: tuple[str, ...], spec: Spec) -> Linked:
-    """The `spec` names every column. In one log, `exposed` and `acting` are of the same table."""
-    log = _Log.of(exposed, acting, labels, spec)
-    ledger = log.ledger
-    recipes = {wish.text: recipe_of(wish, ledger.events) for wish in log.wishes}
-    metrics = {
-        text: log.computed(recipe) for text, recipe in recipes.items() if not recipe.is_quantile
-    }
-    quantiles = {text: recipe for text, recipe in recipes.items() if recipe.is_quantile}
-    for recipe in quantiles.values():
-        ledger.value(recipe.top)
-    covariates = {
-        text: log.before(text) for text in listed(spec.covariate) if log.is_of_events(text)
-    }
-    is_kept = log.condition(spec.where) if spec.where else None
-    funnel = journeys.Funnel(listed(spec.funnel), ledger)
-    retention = journeys.Retention(log.days, ledger)
-
-    done = funnel.followed(log.first_pass())
-    end = log.end(done.units)
-    units, found = _in_one_arm(
-        done.units, exposed.column.name, has_tests=TEST in done.units.columns
-    )
-    units, too_new = log.old_enough(units, end)
-    counts = _counts(done.counts, too_new)
-    notes = _notes(counts, log.ledger.clock, spec)
-    if spec.where and is_kept is not None:
-        units, note = filtered(units, spec.where, is_kept, log.noun)
-        notes.append(note)
-    done = replace(done, units=kept(units))
-    for at, (text, recipe) in enumerate(quantiles.items()):
-        done, metrics[text] = log.quantile(recipe, done, f"__quantile{at}")
-    metrics |= funnel.metrics() | retention.metrics(end)
-
-    table = replace(exposed.table, notes=(*exposed.table.notes, *notes))
-    table = resampled(table, done.units, log.carried, metrics, covariates)
-    return Linked(table, found, counts, log.last_day(done.units, end))
-
-
 @dataclass(frozen=True)
-class _Log:
+class Log:
+    """In one table of both, `exposed` and `acting` are of that same table."""
+
     exposed: Ids
     acting: Ids
     spec: Spec
@@ -112,7 +58,7 @@ class _Log:
     ledger: Ledger
 
     @classmethod
-    def of(cls, exposed: Ids, acting: Ids, labels: tuple[str, ...], spec: Spec) -> "_Log":
+    def of(cls, exposed: Ids, acting: Ids, labels: tuple[str, ...], spec: Spec) -> Self:
         event = acting.table.find_one(spec.event, "event")
         numbers = {
             column.key: quick_type(acting.table, column)
@@ -128,11 +74,9 @@ class _Log:
         events = Scope(
             Columns(acting.table, keyed(acting, exposed, numbers), spec.decimal), event, labels
         )
-        times = (
-            exposed.table.find_one(spec.time, "time"),
-            acting.table.find_one(spec.event_time, "event_time"),
-        )
-        clock = Clock.of(times[0], exposures, times[1], events, spec)
+        exposed_at = exposed.table.find_one(spec.time, "time")
+        happened = acting.table.find_one(spec.event_time, "event_time")
+        clock = Clock.of(exposed_at, exposures, happened, events, spec)
         exposure = None if spec.exposure in (None, NONE) else spec.exposure
         return cls(exposed, acting, spec, exposures, Ledger(events, clock, exposure))
 
@@ -212,38 +156,36 @@ class _Log:
         return self._units("window").truth(node)
 
     def first_pass(self) -> Pass:
-        ledger, spec, table = self.ledger, self.spec, self.acting.table
-        exposed_at, happened = (
-            self.exposed.table.find_one(spec.time, "time"),
-            table.find_one(spec.event_time, "event_time"),
-        )
-        start, at = (
-            ledger.clock.seconds(exposed_at, self.exposures),
-            ledger.clock.seconds(happened, ledger.events),
-        )
-        frame, identity = self.exposures.columns.frame.with_columns(start.alias(START)), [KEY]
-        if ledger.exposure and (event := ledger.events.event):
-            frame = frame.filter(event.text.str.to_lowercase() == ledger.exposure.lower())
-        if tests := self.columns("by"):
-            frame, identity = (
-                frame.with_columns(label_of(tests).alias(TEST)).drop_nulls(TEST),
-                [TEST, KEY],
-            )
-        units = first_exposures(
-            frame, self.columns("arm") or [self.exposed.column], identity, self.carried
-        )
-        if exposed_at and figures(units, undated=nw.col(START).null_count())["undated"]:
-            self.exposures.columns.refuse(exposed_at, start.is_null(), "a time")
-
+        ledger, table = self.ledger, self.acting.table
+        happened = table.find_one(self.spec.event_time, "event_time")
+        at = ledger.clock.seconds(happened, ledger.events)
         names = [name for aggregate in ledger.aggregates for name in aggregate.names]
         used = [column for name in names if (column := table.get(name))]
-        events = used_events(ledger, at, table.find_one(spec.event_id, "event_id"), used)
-        done = first_pass(units, events, ledger)
+        events = used_events(ledger, at, table.find_one(self.spec.event_id, "event_id"), used)
+
+        done = first_pass(self._first_exposures(), events, ledger)
         if happened and done.counts["undated"]:
             ledger.events.columns.refuse(happened, at.is_null(), "a time")
         if done.counts["all"] and not done.counts["known"] and table is not self.exposed.table:
             raise no_match(self.exposed, self.acting, "events", "event_unit")
         return done
+
+    def _first_exposures(self) -> Frame:
+        ledger = self.ledger
+        exposed_at = self.exposed.table.find_one(self.spec.time, "time")
+        start = ledger.clock.seconds(exposed_at, self.exposures)
+        frame = self.exposures.columns.frame.with_columns(start.alias(START))
+        if ledger.exposure and ledger.events.event:
+            frame = frame.filter(ledger.events.is_of_event(ledger.exposure))
+        identity = [KEY]
+        if tests := self.columns("by"):
+            frame = frame.with_columns(label_of(tests).alias(TEST)).drop_nulls(TEST)
+            identity = [TEST, KEY]
+        arms = self.columns("arm") or [self.exposed.column]
+        units = first_exposures(frame, arms, identity, self.carried)
+        if exposed_at and figures(units, undated=nw.col(START).null_count())["undated"]:
+            self.exposures.columns.refuse(exposed_at, start.is_null(), "a time")
+        return units
 
     def end(self, units: Frame) -> float:
         """The data run to the latest exposure or event, of any kind."""
@@ -254,20 +196,6 @@ class _Log:
         at = clock.seconds(happened, self.ledger.events)
         latest = figures(self.ledger.events.columns.frame, at=at.max())["at"]
         return clock.end_after(max(latest or 0, figures(units, at=nw.col(START).max())["at"] or 0))
-
-    def old_enough(self, units: Frame, end: float) -> tuple[Frame, int]:
-        if (window := self.ledger.clock.window) is None:
-            return units, 0
-        is_closed = nw.col(START) + window <= end
-        found = figures(
-            units, closed=as_number(is_closed).sum(), all=nw.len(), first=nw.col(START).min()
-        )
-        if not found["closed"] and found["all"]:
-            raise InputError(
-                f"No {self.noun}'s window has closed: the data end {(end - found['first']) / DAY:.3g} days "
-                f"after the first exposure. Wait, or give a shorter {option('window')}."
-            )
-        return units.filter(is_closed), int(found["all"] - (found["closed"] or 0))
 
     def last_day(self, units: Frame, end: float) -> int | None:
         if not self.days:
@@ -292,65 +220,3 @@ class _Log:
         return done.again(wanted, [_GROUP]), Computed(
             top, bottom, recipe.subject, {"is_quantile": True}
         )
-
-
-def _in_one_arm(units: Frame, column: str, has_tests: bool) -> tuple[Frame, dict[str, Units]]:
-    marked = units.with_columns(__mixed=as_number(nw.col(IS_MIXED)))
-    sums: dict[str, Any] = {
-        "units": nw.len(),
-        "rows": nw.col(ROWS).sum(),
-        "mixed": nw.col("__mixed").sum(),
-    }
-    found = collect(marked.group_by(TEST).agg(**sums) if has_tests else marked.select(**sums))
-    counted = {}
-    for row in found.iter_rows(named=True):
-        everyone, mixed = int(row["units"]), int(row["mixed"] or 0)
-        if everyone == mixed and not has_tests:
-            raise InputError(
-                f"No {column} has an exposure in just one arm. Check {option('unit')} and {option('arm')}."
-            )
-        counted[row.get(TEST, "")] = Units(
-            column, everyone - mixed, int(row["rows"]) - everyone, mixed
-        )
-    return units.filter(~nw.col(IS_MIXED)), counted
-
-
-def _counts(counts: dict[str, int], too_new: int) -> EventCounts:
-    late = counts.get("late", 0)
-    return EventCounts(
-        counted=counts["known"] - counts["early"] - late,
-        early=counts["early"],
-        late=late,
-        repeated=counts["repeated"],
-        unknown=counts["all"] - counts["known"],
-        too_new=too_new,
-    )
-
-
-def _notes(counts: EventCounts, clock: Clock, spec: Spec) -> list[str]:
-    noun = spec.noun or "visitor"
-    span = f"from each {noun}'s first exposure"
-    if not clock.is_known:
-        span = "whenever they were, since there are not times for both them and the exposures"
-    elif clock.by_days:
-        span = f"from the day of each {noun}'s first exposure"
-    left_out = {
-        "early": counts.early,
-        "late": counts.late,
-        "repeated": counts.repeated,
-        f"of unknown {plural_of(noun)}": counts.unknown,
-    }
-    kinds = [f"{count:,} {kind}" for kind, count in left_out.items() if count]
-    notes = [
-        f"Counted {plural(counts.counted, 'event')} {span}{f', for {spec.window}' if clock.window else ''}. "
-        + (
-            f"Left out {listing(kinds)}."
-            if kinds
-            else f"None was early, late, repeated or of an unknown {noun}."
-        )
-    ]
-    if counts.too_new:
-        notes.append(
-            f"Left out {plural(counts.too_new, noun)} too new to have had all {spec.window}."
-        )
-    return notes
