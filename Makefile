@@ -9,6 +9,8 @@ demo: $(VENV)/.base
 	@echo
 	$(BIN)/bestarm analyze examples/data/headlines.csv
 	@echo
+	$(BIN)/bestarm analyze examples/data/exposures.csv --events examples/data/events.csv --window 7d --funnel view,cart,purchase
+	@echo
 	$(BIN)/bestarm simulate 10% 15% 20% 25% 30% 35% 45% 60% --trials 240 --cost 1 --policy even,thompson
 
 test: $(VENV)/.test

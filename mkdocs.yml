@@ -28,6 +28,7 @@ nav:
       - files.md
       - guesses.md
       - metrics.md
+      - events.md
       - designs.md
       - portfolio.md
       - bandits.md

@@ -95,6 +95,44 @@ def test_ids_match_whatever_their_type(as_saved):
     ]
 
 
+@pytest.mark.parametrize(("step", "first"), [(1, 0), (3, -300), (10**9, 0), (1, 2**63 - 202)])
+def test_whole_ids_match_however_far_apart(step, first):
+    strangers = purchases([0, 201]).vstack(purchases([1]).with_columns(user_id=pl.lit(None, int)))
+    moved = pl.col("user_id") * step + first
+    events = EVENTS.vstack(strangers).with_columns(moved)
+    result = ba.analyze(USERS.with_columns(moved), events=events, conversions="purchase")
+    assert counts(result) == [(20, 100), (30, 100)]
+    assert result.events.unknown == 3
+
+
+def test_the_column_of_events_is_no_outcome():
+    result = ba.analyze(
+        USERS,
+        events=EVENTS.vstack(purchases(range(1, 201)).with_columns(event=pl.lit("view"))),
+        conversions="event",
+    )
+    assert counts(result) == [(20, 100), (30, 100)]
+
+
+def test_the_charts_plot_each_arms_own_shares():
+    views = purchases(range(1, 151), days=0).with_columns(event=pl.lit("view"))
+    events = pl.concat([views, EVENTS, purchases([200], days=3)])
+    result = ba.analyze(USERS, events=events, funnel="view,purchase", retention=[0, 1])
+
+    def plotted(chart, *fields):
+        spec = chart.to_dict()
+        data = spec["layer"][0].get("data") or spec["data"]
+        rows = data.get("values") or spec["datasets"][data["name"]]
+        return [tuple(row[field] for field in fields) for row in rows]
+
+    assert plotted(ba.charts.funnel(result), "step", "arm", "share") == [
+        ("view", "A", 0.75), ("view", "B", 0.75), ("purchase", "A", 0.2), ("purchase", "B", 0.3),
+    ]  # fmt: skip
+    assert plotted(ba.charts.retention(result), "day", "arm", "share") == [
+        (0, "A", 0.75), (0, "B", 0.75), (1, "A", 0.2), (1, "B", 0.3),
+    ]  # fmt: skip
+
+
 def test_each_of_several_tests_has_its_own_exposure():
     later = USERS.with_columns(exposed_at=START + 2 * DAY, experiment=pl.lit("later"))
     users = pl.concat([USERS.with_columns(experiment=pl.lit("first")), later])
@@ -148,8 +186,13 @@ def whole_milliseconds(rng, units):
     return lognormal(rng, units).round()
 
 
+def mostly_zero(rng, units):
+    return lognormal(rng, units) * (rng.random(len(units)) < 0.25)
+
+
 @pytest.mark.parametrize(
-    ("draw", "rows_a_unit"), [(lognormal, 1), (alike_within_a_unit, 5), (whole_milliseconds, 1)]
+    ("draw", "rows_a_unit"),
+    [(lognormal, 1), (alike_within_a_unit, 5), (whole_milliseconds, 1), (mostly_zero, 1)],
 )
 def test_a_quantiles_range_covers(draw, rows_a_unit):
     """Each of 800 tests has two equal arms, so its range should hold zero."""
@@ -158,7 +201,9 @@ def test_a_quantiles_range_covers(draw, rows_a_unit):
     frame = pl.DataFrame(
         {"test": units // size, "user_id": units, "arm": units % 2, "load_ms": draw(rng, units)}
     )
-    results = ba.analyze_each(frame, by="test", arm="arm", unit="user_id", value="p90(load_ms)")
+    results = ba.analyze_each(
+        frame, by="test", arm="arm", unit="user_id", value="p90(load_ms):lower"
+    )
     ranges = [result.arms[1].difference_interval for result in results.values()]
     assert 0.93 <= np.mean([low <= 0 <= high for low, high in ranges]) <= 0.97
 

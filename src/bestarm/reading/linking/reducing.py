@@ -73,7 +73,8 @@ def _streamed(
         for name, own in wanted.items()
     }
     totals = dict.fromkeys(counted, 0)
-    for batch in beside.to_native().collect_batches(maintain_order=False):
+    # In any other order, polars reads many files at once and holds them all.
+    for batch in beside.to_native().collect_batches():
         places = batch[_PLACE].to_numpy()
         for name, own in wanted.items():
             cells = batch[name].to_numpy()
