@@ -208,6 +208,17 @@ def test_a_quantiles_range_covers(draw, rows_a_unit):
     assert 0.93 <= np.mean([low <= 0 <= high for low, high in ranges]) <= 0.97
 
 
+def test_a_quantile_among_ties_says_that_it_cannot_move():
+    frame = pl.DataFrame({"variant": ["A", "B"] * 500, "spent": [0, 0, 0, 0, 5] * 200})
+    assert "quantile cannot move" in ba.analyze(frame, value="median(spent)").verdict.text
+
+
+def test_a_row_of_totals_under_the_events_is_of_no_unit(write):
+    events = write(EVENTS.write_csv() + "Total,,,700\n")
+    result = ba.analyze(USERS, events=events, value="amount")
+    assert (counts(result), result.events.unknown) == ([(200, 100), (500, 100)], 1)
+
+
 def test_a_lower_quantile_of_load_time_wins():
     rng = np.random.default_rng(2)
     loads = np.concatenate([rng.lognormal(5, 0.5, 3000), rng.lognormal(4.7, 0.5, 3000)])

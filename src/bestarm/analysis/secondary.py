@@ -35,9 +35,8 @@ def _uncorrected(metric: Metric, tally: Tally, design: Design, settings: Setting
     except InputError as error:
         return replace(result, error=str(error))
     if not values.tally.grand_variance[0] > 1e-24 * values.tally.grand_mean[0] ** 2:
-        reason = (
-            f"{metric.name} is the same for every {tally.noun}, so there is nothing to compare."
-        )
+        same = "in every arm" if values.tally.is_quantile else f"for every {tally.noun}"
+        reason = f"{metric.name} is the same {same}, so there is nothing to compare."
         return replace(result, error=reason, is_constant=True)
     if metric.guardrail:
         arms = _guardrail_changes(metric, values.tally, design, settings)

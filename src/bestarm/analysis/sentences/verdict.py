@@ -209,6 +209,11 @@ class _Writer:
                 f"An arm's true rate could still be {state}.",
                 "Check that conversions are recorded, then collect more data.",
             ]
+        if self.tally.is_quantile and not self.tally.pooled.squares.any():
+            return [
+                f"{opening}: so many rows have that very value that the quantile cannot move.",
+                "Use another quantile, or the mean.",
+            ]
         if not self.tally.is_rate and not self.tally.pooled.squares.any():
             return [
                 f"{opening}: within each arm every {self.noun} has the same value, so chance cannot be "

@@ -70,7 +70,7 @@ def first_pass(units: Frame, events: Frame, ledger: Ledger) -> Pass:
     counted = {
         "all": ~nw.col(_COPIES).is_null(),
         "known": is_known,
-        "undated": nw.col(AT).is_null(),
+        "undated": is_known & nw.col(AT).is_null(),
         "early": AGE < 0,
         "repeated": nw.col(_COPIES) - 1,
     }
