@@ -52,7 +52,10 @@ def browser():
 @pytest.fixture
 def page(browser):
     """A page at the width of a phone. An error in its console, or a dialog, fails the test."""
-    with browser.new_context(viewport={"width": 375, "height": 700}) as context:
+    with browser.new_context(
+        user_agent="Mozilla/5.0 (X11; Linux x86_64) Chrome/140.0",
+        viewport={"width": 375, "height": 700},
+    ) as context:
         page = context.new_page()
         page.faults = []
         page.on(
@@ -116,3 +119,12 @@ def postgres():
         server.start()
         yield server
         server.stop()
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def address(request, tmp_path):
+    return (
+        str(tmp_path / "test.db")
+        if request.param == "sqlite"
+        else request.getfixturevalue("postgres").new_database()
+    )

@@ -4,7 +4,10 @@ import os
 import shutil
 import socket
 import subprocess
+import tempfile
+import time
 import uuid
+from contextlib import contextmanager
 from pathlib import Path
 
 import psycopg
@@ -51,3 +54,52 @@ class Postgres:
         with psycopg.connect(f"{server}/postgres", autocommit=True) as connection:
             connection.execute(f"CREATE DATABASE {name}")
         return f"{server}/{name}"
+
+
+@contextmanager
+def running(command, port, user=None):
+    with subprocess.Popen(command, user=user, stderr=subprocess.DEVNULL) as process:
+        try:
+            for _ in range(500):
+                assert process.poll() is None, f"{command[0]} did not start"
+                with socket.socket() as probe:
+                    if probe.connect_ex(("127.0.0.1", port)) == 0:
+                        break
+                time.sleep(0.02)
+            yield
+        finally:
+            process.terminate()
+
+
+@contextmanager
+def nginx_at_a_sub_path(program, upstream):
+    """Like many a proxy, it adds a login of its own to requests that have no token."""
+    port, kinds = free_port(), ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
+    with tempfile.TemporaryDirectory() as folder:
+        (Path(folder) / "nginx.conf").write_text(f"""
+            daemon off; master_process off; pid {folder}/pid; events {{}}
+            http {{
+                access_log off; {" ".join(f"{kind}_temp_path {folder}/{kind};" for kind in kinds)}
+                map $http_authorization $login {{ "" "Basic dTpw"; default $http_authorization; }}
+                server {{
+                    listen 127.0.0.1:{port};
+                    location /ab/ {{ proxy_pass {upstream}/; proxy_set_header Authorization $login; }}
+                }}
+            }}""")
+        with running([program, "-e", "stderr", "-c", f"{folder}/nginx.conf"], port):
+            yield f"http://127.0.0.1:{port}/ab"
+
+
+@contextmanager
+def pgbouncer(program, postgres):
+    """Yield a new database's address through it. It gives each transaction any of two connections."""
+    port, name = free_port(), postgres.new_database().rpartition("/")[2]
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder).chmod(0o755)
+        (Path(folder) / "pgbouncer.ini").write_text(
+            f"[databases]\n{name} = host=127.0.0.1 port={postgres.port} user=tester\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+            "auth_type = any\npool_mode = transaction\ndefault_pool_size = 2\nserver_round_robin = 1\n"
+        )
+        with running([program, f"{folder}/pgbouncer.ini"], port, postgres.user):
+            yield f"postgresql://tester@127.0.0.1:{port}/{name}"

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from bestarm import charts, policies, stats
     from bestarm.analysis import Analysis, analyze, analyze_each
-    from bestarm.bandit import Bandit
     from bestarm.core.errors import InputError, Question
     from bestarm.core.spec import Spec
     from bestarm.core.tally import Tally
+    from bestarm.live import Bandit, Decision
     from bestarm.planning import plan, power
     from bestarm.reporting.animation import animate
     from bestarm.reporting.pages import report
@@ -19,6 +19,7 @@ __version__ = "0.1.0"
 __all__ = [
     "Analysis",
     "Bandit",
+    "Decision",
     "Environment",
     "InputError",
     "Question",
@@ -51,7 +52,8 @@ _HOMES = {
     "report": "reporting.pages",
     "plan": "planning",
     "power": "planning",
-    "Bandit": "bandit",
+    "Bandit": "live",
+    "Decision": "live",
     "Environment": "simulation",
     "policies": "policies",
     "simulate": "simulation",

@@ -11,10 +11,10 @@ from typing import Any
 import altair as alt
 
 from bestarm.analysis import Analysis, analyze
-from bestarm.bandit import Bandit
 from bestarm.core.errors import InputError
 from bestarm.core.tally import Tally
 from bestarm.core.wording import listing
+from bestarm.live import Bandit
 from bestarm.planning import Plan, Power
 from bestarm.reporting.charts import arms, courses, journeys, lift_course, specs, tests
 from bestarm.reporting.charts.parts import Spec

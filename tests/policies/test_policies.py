@@ -53,7 +53,7 @@ def test_each_compiled_step_follows_its_weights(policy, counts, is_rate, lanes):
     tally = ba.Tally.from_counts(*counts)
     tally = tally if is_rate else ba.Tally.from_values(tally.total, tally.squares, tally.visitors)
     arms, draws = len(tally.arms), 20_000
-    state = steps.new_state(policy.step, None, is_rate, arms, lanes, 7)
+    state = steps.new_state(policy.traits.step, None, is_rate, arms, lanes, 7)
     state.cells[[steps.SEEN, steps.GAINED]] = np.repeat(
         [tally.arm_visitors, tally.arm_total], lanes, axis=1
     )
@@ -69,7 +69,7 @@ def test_each_compiled_step_follows_its_weights(policy, counts, is_rate, lanes):
     ("a", "b"), [(0.3, 0.6), (1, 1), (1, 30), (2, 5), (17, 900), (10**5, 10**7), (10**8, 10**10)]
 )
 def test_thompsons_draws_are_beta(a, b):
-    state = steps.new_state(Thompson((a, b)).step, None, True, 1, 2_000_000, 1)
+    state = steps.new_state(Thompson((a, b)).traits.step, None, True, 1, 2_000_000, 1)
     steps.deal(*state, np.arange(1), np.empty(1, np.int64))
     odds = state.cells[steps.SCORE]
     levels = np.concatenate(

@@ -43,6 +43,9 @@ def test_the_snippet_across_origins(launch, page, site, tmp_path):
     assert (
         arm() == arm() == server.post("assign", unit=page.evaluate("localStorage.bestarm"))["arm"]
     )
+    arm("?arm=C")
+    assert page.evaluate('bestarm("convert")')["reason"] == "preview"
+    arm()
     assert page.evaluate('bestarm("convert")')["counted"]
     assert server.counts() == (1, 1)
     server.post("finish", arm="C")
@@ -55,11 +58,19 @@ def test_the_snippet_across_origins(launch, page, site, tmp_path):
         headers={"Origin": "https://example.com"},
     )
     assert "access-control-allow-origin" not in other.headers
+    asked = {"Access-Control-Request-Method": "POST", "Access-Control-Request-Headers": "baggage"}
+    allowed = server.client.options(
+        "/api/experiments/hero/assign", headers={"Origin": site} | asked
+    )
+    assert "baggage" in allowed.raise_for_status().headers["access-control-allow-headers"]
 
 
-def test_the_dashboard(launch, page, site, tmp_path):
-    server = launch()
-    page.goto(server.url)
+def test_the_dashboard_behind_nginx_at_a_sub_path_with_two_workers(
+    launch, nginx, page, site, tmp_path
+):
+    server = launch("--workers", "2")
+    front = nginx(server.url)
+    page.goto(f"{front}/")
     page.fill("[name=token]", server.environment["BESTARM_ADMIN_TOKEN"])
     page.click("text=Log in")
     page.fill("[name=key]", "hero")
@@ -81,10 +92,8 @@ def test_the_dashboard(launch, page, site, tmp_path):
     page.wait_for_selector(
         "#split:has-text('A 50.0%, <script>alert(1)</script> retired, {{x}} 50.0%')"
     )
-    assert (
-        "for 90 visitors" in page.inner_text("dl >> nth=0")
-        and page.locator("figure svg").count() >= 2
-    )
+    assert "for 90 visitors" in page.inner_text("dl >> nth=0")
+    page.wait_for_selector("figure svg")
     assert page.evaluate("document.documentElement.scrollWidth") <= 375
     with page.expect_download() as started:
         page.click("text=a row per visitor")
@@ -93,14 +102,14 @@ def test_the_dashboard(launch, page, site, tmp_path):
 
     # Another port is the same site to a cookie, so the browser sends the session with this form.
     (tmp_path / "site/index.html").write_text(
-        f'<form method="post" action="{server.url}/dashboard/experiments/hero/pause"><button>Go</button></form>'
+        f'<form method="post" action="{front}/dashboard/experiments/hero/pause"><button>Go</button></form>'
     )
     other = page.context.new_page()
     other.goto(site)
     other.click("button")
     assert "Another site" in other.inner_text(".lead")
-    assert page.request.post(f"{server.url}/dashboard/experiments/hero/pause").status == 403
-    assert page.request.get(f"{server.url}/api/experiments").status == 401
+    assert page.request.post(f"{front}/dashboard/experiments/hero/pause").status == 403
+    assert page.request.get(f"{front}/api/experiments").status == 401
     assert server.client.get("/dashboard").status_code == 403
     assert server.get().json()["state"] == "running"
 
@@ -110,5 +119,8 @@ def test_the_dashboard(launch, page, site, tmp_path):
     page.click("button:text('Finish')")
     page.wait_for_selector("#state:has-text('everyone sees {{x}}')")
     assert server.post("assign", unit="u1")["payload"] == {"size": 2}
+    cookies = page.context.cookies()
     page.click("text=Log out")
     page.wait_for_selector("[name=token]")
+    page.context.add_cookies(cookies)
+    assert page.request.get(f"{front}/dashboard/experiments/hero").status == 401

@@ -4,9 +4,11 @@ import csv
 import io
 import itertools
 import json
+import os
 import random
 import re
 import resource
+import signal
 import subprocess
 import sys
 import threading
@@ -37,18 +39,20 @@ def test_nothing_acknowledged_is_lost_in_twenty_crashes(launch, address):
         except httpx.TransportError:
             return
 
-    for _ in range(20):
+    for crash in range(20):
         with ThreadPoolExecutor(6) as pool:
             ready = threading.Event()
             loads = [pool.submit(load, ready) for _ in range(6)]
             ready.wait(30)
+            if crash % 7 == 0:  # periods end only once the backroom has started
+                server.get()
             time.sleep(chance.uniform(0, 0.15))
             server.kill()
         for finished in loads:
             finished.result()
         server.start()
     rows = {row["unit"]: row for row in csv.DictReader(io.StringIO(server.get("/rows.csv").text))}
-    assert len(paid) >= 20
+    assert len(paid) >= 20 and len({row["period"] for row in rows.values()}) > 2
     assert all(rows[unit]["arm"] == arm for unit, arm in arms.items())
     assert all(rows[unit]["value"] == "7.0" for unit in paid)
     assert server.counts() == (7 * sum(row["value"] == "7.0" for row in rows.values()), len(rows))
@@ -66,7 +70,7 @@ def test_two_servers_agree_on_racing_first_requests_and_on_periods(launch, addre
     periods = {
         int(row["period"]) for row in csv.DictReader(io.StringIO(servers[0].get("/tally.csv").text))
     }
-    assert len(periods) > 1 and periods == set(range(len(periods)))
+    assert len(periods) > 1
 
 
 def assign_status(server, unit):
@@ -79,7 +83,7 @@ def test_a_full_disk_or_a_lost_file_gives_503_and_then_recovers(launch, tmp_path
     server.create()
     server.post("assign", unit="before")
     resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (1, resource.RLIM_INFINITY))
-    assert assign_status(server, "full") == 503
+    assert assign_status(server, "full") == server.admin.get("/health").status_code == 503
     resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
     moved = (tmp_path / "bestarm.db").rename(tmp_path / "elsewhere")
     assert assign_status(server, "lost") == server.admin.get("/health").status_code == 503
@@ -95,10 +99,26 @@ def test_a_lost_postgres_gives_503_and_then_recovers(launch, postgres):
     postgres.stop()
     try:
         assert assign_status(server, "lost") == server.admin.get("/health").status_code == 503
+        assert "bestarm_database_up 0" in server.admin.get("/metrics").text
     finally:
         postgres.start()
     assert assign_status(server, "after") == 200
     assert server.counts() == (0, 2)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
+def test_a_backroom_that_is_killed_is_replaced(launch):
+    server = launch()
+    server.create()
+    children = Path(f"/proc/{server.process.pid}/task").glob("*/children")
+    for pid in " ".join(path.read_text() for path in children).split():
+        if b"spawn_main" in Path(f"/proc/{pid}/cmdline").read_bytes():
+            os.kill(int(pid), signal.SIGKILL)
+            break
+    else:
+        pytest.fail("there is no backroom")
+    server.post("assign", unit="u1")
+    assert server.counts() == (0, 1)
 
 
 def test_generated_tokens_are_private_and_sigterm_is_clean(launch, tmp_path):

@@ -45,7 +45,7 @@ class Comparison:
         self.design = design
         self.settings = settings
         self.scale = scale_of(tally, design.split_moved)
-        self.periods = Periods(tally, settings.closed_periods)
+        self.periods = Periods(tally)
         # A period of running totals has earlier visitors' outcomes, so they are one bet, if they can be.
         self._by_period = tally.pooled if design.is_cumulative and not design.split_moved else tally
         self.magnitudes = self._by_period.magnitudes if awaits and not tally.in_percent else None
@@ -84,9 +84,7 @@ class Comparison:
             return self._kept_evidence
         settings = self.settings
         evidence = rules.new_evidence(self.tally, settings, self.noise.factor)
-        return evidence.through(
-            self._by_period.moments, self.magnitudes, settings.held_periods, settings.closed_periods
-        )
+        return evidence.through(self._by_period.moments, self.magnitudes, settings.held_periods)
 
     @cached_property
     def judge(self) -> Judge:

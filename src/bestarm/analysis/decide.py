@@ -16,6 +16,7 @@ from bestarm.analysis.sentences.verdict import Context, verdict_text
 from bestarm.analysis.settings import Settings
 from bestarm.analysis.values import primary_values
 from bestarm.analysis.verdict import next_split_of, verdict_of
+from bestarm.analysis.waiting import judged_part, with_everyone
 from bestarm.core.spec import Spec
 from bestarm.reading import Reading
 from bestarm.stats.sequential.evidence import Evidence
@@ -25,6 +26,8 @@ def decide(
     reading: Reading, settings: Settings, evidence: Evidence | None = None, spec: Spec | None = None
 ) -> Analysis:
     """Analyze a tally. A live experiment passes the evidence that it has kept up."""
+    whole = reading
+    reading, settings = judged_part(whole, settings)
     primary, *further = reading.metrics
     design = assess(reading, settings)
     values = primary_values(reading, design)
@@ -37,12 +40,13 @@ def decide(
     checks = design.checks | _period_checks(comparison)
     checks |= outlier_checks(reading, comparison, metrics) | segment_checks
     text = verdict_text(found, Context(reading, checks, segments, next_split))
+    arms = arm_rows(found, ranking, primary.totals(reading.tally))
     return Analysis(
         verdict=verdict_of(found, text),
-        arms=arm_rows(found, ranking, primary.totals(reading.tally)),
+        arms=arms if whole is reading else with_everyone(arms, whole),
         tests=ClassicalTests(comparison.scale),
         checks=checks,
-        periods=len(reading.tally.periods),
+        periods=len(whole.tally.periods),
         notes=(*(note.text for note in reading.notes), *design.notes),
         metric=primary.name,
         control=reading.tally.arms[design.control],

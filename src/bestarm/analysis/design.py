@@ -86,9 +86,7 @@ def assess(reading: Reading, settings: Settings) -> Design:
         found["covariate"] = checks.covariates_alike(tally, covariates, split_moved)
         covariates = covariates if found["covariate"].passed else ()
 
-    has_own_periods = (
-        len(tally.periods[: settings.closed_periods]) > 1 and not reading.is_cumulative
-    )
+    has_own_periods = len(tally.periods) > 1 and not reading.is_cumulative
     is_randomized = tally.adaptive or (
         checks.looks_random(over_time) and not settings.platform_split
     )

@@ -58,11 +58,11 @@ class _Pair(NamedTuple):
 
 
 class Periods:
-    """The first `stop` periods of a tally of one column, with thin neighbours merged into spans."""
+    """The periods of a tally of one column, with thin neighbours merged into spans."""
 
-    def __init__(self, tally: Tally, stop: int | None = None) -> None:
+    def __init__(self, tally: Tally) -> None:
         self._tally = tally
-        self._moments = tally.moments.at(slice(stop))
+        self._moments = tally.moments
 
     @cached_property
     def _event_share(self) -> float:

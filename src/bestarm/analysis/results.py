@@ -82,6 +82,8 @@ class Arm(Result):
     Attributes:
         lift_error: The standard error of log(1 + lift).
         lasting_lift: The lift, shrunk by how large real lifts usually are.
+        waiting: In a live experiment, those of the `visitors` who may still convert. They and
+            their `waiting_total` are in the counts, and in no other figure.
     """
 
     name: str
@@ -99,6 +101,8 @@ class Arm(Result):
     loses_to_control: bool | None = None
     lift_error: float | None = None
     lasting_lift: float | None = None
+    waiting: int = 0
+    waiting_total: float = 0
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ import numpy as np
 
 from bestarm.core.arms import find_arm
 from bestarm.core.arrays import Floats
-from bestarm.core.errors import InputError
+from bestarm.core.errors import InputError, as_fraction
 from bestarm.core.options import option
 from bestarm.core.spec import Spec, Split, is_platform
 from bestarm.core.wording import listing
@@ -29,8 +29,10 @@ class Settings:
     lower_is_better: bool = False
     sequential: bool = False
     goal: str | None = None
-    # A live experiment's: arms out of use, the first periods that drop no arm, those that count.
+    # A live experiment's: arms out of use, the arm that everyone sees once it is finished, the
+    # first periods that drop no arm, and the periods that count.
     retired: tuple[str, ...] = ()
+    rolled_out: str | None = None
     held_periods: int = 0
     closed_periods: int | None = None
 
@@ -41,7 +43,7 @@ class Settings:
             control=reading.control if reading else spec.control,
             split=spec.split,
             alpha=DEFAULT_ALPHA if spec.alpha is None else float(spec.alpha),
-            margin=None if spec.margin is None else float(spec.margin),
+            margin=None if spec.margin is None else as_fraction(spec.margin, "margin"),
             not_worse_than=None if spec.not_worse_than is None else float(spec.not_worse_than),
             lower_is_better=bool((reading.metrics[0] if reading else spec).lower_is_better),
             sequential=bool(spec.sequential),

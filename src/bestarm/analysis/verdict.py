@@ -5,7 +5,7 @@ import math
 from bestarm.analysis.comparison import Comparison
 from bestarm.analysis.findings import Findings
 from bestarm.analysis.results import Verdict
-from bestarm.policies import GOALS
+from bestarm.policies import GOALS, traits_of
 from bestarm.policies.allocation import offered_arms, split_among
 from bestarm.stats.bayes.shrinkage import DEFAULT_SPREAD, lasting_lift
 
@@ -14,6 +14,7 @@ def verdict_of(found: Findings, text: str) -> Verdict:
     comparison, (arm, base, gap, agrees) = found.comparison, found.pair
     names, has_won = comparison.tally.arms, found.status == "winner"
     is_held_back = found.objections.block(found.leader) or found.gain_is_gone
+    is_held_back |= bool(comparison.design.retired[found.leader])
     may_ship = found.status in ("winner", "equivalent") and not is_held_back
     lift = gap.lift.value if math.isfinite(gap.lift.value) else None
     can_last = has_won and not (found.fade or gap.has_changed or found.is_overtaken)
@@ -47,6 +48,6 @@ def next_split_of(comparison: Comparison) -> dict[str, float] | None:
     if settings.goal is None:
         return None
     policy = GOALS[settings.goal]
-    offered = offered_arms(policy, comparison.standing.left, comparison.design.retired)
+    offered = offered_arms(traits_of(policy), comparison.standing.left, comparison.design.retired)
     shares = split_among(policy, tally, offered, settings.lower_is_better)
     return dict(zip(tally.arms, shares.tolist(), strict=True))

@@ -46,10 +46,10 @@ def serve(
             f"--allow-origin is {wrong[0]!r}. Give a scheme and a host, such as https://example.com."
         )
     try:
-        from bestarm.service import app
+        from bestarm.service import server
     except ImportError as error:
         raise MissingExtra("The service", "serve") from error
-    app.serve(
+    server.serve(
         database,
         host,
         check_whole(port, "--port", 1, 65535),

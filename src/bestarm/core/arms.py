@@ -35,9 +35,10 @@ def check_arms(names: Sequence[str]) -> None:
 def find_arm(given: object, arms: Sequence[str], named_by: str) -> int:
     """Find the arm that the option `named_by` names, forgiving letter case."""
     name = str(given).strip()
-    if name in arms:
-        return arms.index(name)
-    alike = [at for at, arm in enumerate(arms) if arm.casefold() == name.casefold()]
+    for spelling in (str(given), name):
+        if spelling in arms:
+            return arms.index(spelling)
+    alike = [at for at, arm in enumerate(arms) if arm.strip().casefold() == name.casefold()]
     if len(alike) == 1:
         return alike[0]
     raise InputError(

@@ -107,6 +107,11 @@ def check_choice(value: Any, name: str, choices: tuple[str, ...]) -> str:
     raise InputError(f"{name} is {value!r}. Choose one of: {', '.join(choices)}.")
 
 
+def exact_share(share: float | None) -> float | str | None:
+    """Write a share so that `as_fraction` reads it back, however large it is."""
+    return f"{100 * share!r}%" if share and share >= 1 else share
+
+
 def as_fraction(value: float | str, name: str, *, bare_limit: float = 1) -> float:
     """Read 0.02, "0.02" or "2%". A bare number from `bare_limit` up could mean either, so it asks."""
     text = str(value).strip().replace(",", ".")

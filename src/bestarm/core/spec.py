@@ -13,7 +13,14 @@ from typing import Any, Literal, NamedTuple, Self, TypeAlias
 from bestarm.core import spec_file
 from bestarm.core.addresses import without_password
 from bestarm.core.durations import seconds_in
-from bestarm.core.errors import InputError, as_fraction, check_alpha, check_choice, check_number
+from bestarm.core.errors import (
+    InputError,
+    as_fraction,
+    check_alpha,
+    check_choice,
+    check_number,
+    exact_share,
+)
 from bestarm.core.options import option
 from bestarm.core.wording import listing, nearest
 
@@ -72,6 +79,10 @@ def _one_of(*choices: str) -> Callable[[Any, str], str]:
 
 def _fraction(low: float, high: float = float("inf")) -> Callable[[Any, str], float]:
     return lambda value, name: check_number(as_fraction(value, name), name, low, high, ends=False)
+
+
+def _margin(value: Any, name: str) -> float | str | None:
+    return exact_share(_fraction(0)(value, name))
 
 
 def _per_arm(value: Any, name: str) -> Any:
@@ -266,7 +277,10 @@ class Spec:
         lambda value, _: check_alpha(value),
     )
     margin: float | str | None = _declare(
-        "verdict", "A lift too small to matter, such as 2%.", "LIFT", _fraction(0)
+        "verdict",
+        "A lift too small to matter, such as 2%.",
+        "LIFT",
+        _margin,
     )
     not_worse_than: float | str | None = _declare(
         "verdict",

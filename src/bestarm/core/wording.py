@@ -4,8 +4,9 @@ import math
 import re
 from collections.abc import Iterable
 
-# Control characters, and those that reorder text, would let a name rewrite a terminal.
-_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+# Control characters, and those that reorder text, would let a name rewrite a terminal. The last
+# two are not allowed in an SVG.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 
 def printable(text: str) -> str:

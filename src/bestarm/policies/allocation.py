@@ -1,7 +1,6 @@
 """What policies share, and what their callers share."""
 
-from enum import IntEnum
-from typing import Any, NamedTuple, Protocol
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,25 +8,15 @@ from numpy.typing import ArrayLike
 from bestarm.core.arrays import Flags, Floats
 from bestarm.core.errors import InputError, check_number, check_whole
 from bestarm.core.tally import Tally
+from bestarm.policies.traits import Traits
 
 GROWTH = 0.02
 
 
+@runtime_checkable
 class Policy(Protocol):
     def weights(self, tally: Tally) -> ArrayLike:
         """Return each arm's share of the next period's traffic. The shares sum to 1."""
-
-
-class Kind(IntEnum):
-    GREEDY, THOMPSON, UCB, FEWEST = range(4)
-
-
-class Step(NamedTuple):
-    """A policy's settings for its compiled twin in `steps.py`."""
-
-    kind: Kind
-    first: float = 0.0
-    second: float = 0.0
 
 
 def leaders(scores: Floats) -> Floats:
@@ -48,15 +37,6 @@ def check_half_life(half_life: float | None) -> None:
         check_number(half_life, "half_life", 1)
 
 
-def is_built_in(policy: object) -> bool:
-    """A subclass is the user's own: it may have changed `weights`."""
-    return type(policy).__module__.startswith("bestarm.policies.")
-
-
-def step_of(policy: Any) -> Step | None:
-    return getattr(policy, "step", None) if is_built_in(policy) else None
-
-
 def check_refresh(refresh: int | str | None) -> int | None:
     """Return the trials in a period, or None for periods that grow."""
     return None if refresh in (None, "growing") else check_whole(refresh, "refresh")
@@ -66,19 +46,9 @@ def period_length(refresh: int | None, trials_so_far: int) -> int:
     return refresh or max(int(GROWTH * trials_so_far), 1)
 
 
-def check_policy(policy: Any, refresh: int | None) -> None:
-    if isinstance(policy, type) or not callable(getattr(policy, "weights", None)):
-        raise InputError(
-            f"{policy!r} is not a policy. Give an object with weights(tally), such as "
-            "ba.policies.Thompson()."
-        )
-    if (step := step_of(policy)) and step.kind == Kind.FEWEST and refresh != 1:
-        raise InputError("RoundRobin deals one trial at a time. Pass refresh=1, or use Uniform.")
-
-
-def offered_arms(policy: Any, left: Flags, retired: Flags) -> Flags:
+def offered_arms(traits: Traits, left: Flags, retired: Flags) -> Flags:
     """Say which arms get traffic. Only a policy that seeks a verdict gives up dropped arms."""
-    offered = left & ~retired if getattr(policy, "drops_arms", False) else ~retired
+    offered = left & ~retired if traits.drops_arms else ~retired
     chosen: Flags = np.where(offered.any(axis=-1, keepdims=True), offered, ~retired)
     return chosen
 

@@ -7,11 +7,12 @@ from bestarm.core.errors import check_number
 from bestarm.core.tally import Tally
 from bestarm.policies.allocation import check_half_life, mixed_with_even
 from bestarm.policies.effects import effects_of
+from bestarm.policies.traits import Declared, Traits
 from bestarm.stats.bayes.ranking import COARSE, rank_gammas
 
 
 @dataclass(frozen=True)
-class Decide:
+class Decide(Declared):
     """Reach a verdict early: favour the arms likeliest to be the best or the second best.
 
     Arms that the sequential rule drops get no traffic. `spread` of the traffic is split evenly
@@ -20,11 +21,14 @@ class Decide:
 
     spread: float = 0.1
     half_life: float | None = None
-    drops_arms = True
 
     def __post_init__(self) -> None:
         check_number(self.spread, "spread", 0, 1)
         check_half_life(self.half_life)
+
+    @property
+    def traits(self) -> Traits:
+        return Traits(half_life=self.half_life, drops_arms=True)
 
     def weights(self, tally: Tally) -> Floats:
         if len(tally.arms) <= 2:

@@ -2,14 +2,17 @@ from dataclasses import dataclass
 
 from bestarm.core.arrays import Floats
 from bestarm.core.tally import Tally
-from bestarm.policies.allocation import Kind, Step, leaders
+from bestarm.policies.allocation import leaders
+from bestarm.policies.traits import Declared, Kind, Step, Traits
 
 
 @dataclass(frozen=True)
-class RoundRobin:
+class RoundRobin(Declared):
     """Give the next trial to an arm that has had the fewest, for an exactly even split."""
 
-    step = Step(Kind.FEWEST)
+    @property
+    def traits(self) -> Traits:
+        return Traits(Step(Kind.FEWEST))
 
     def weights(self, tally: Tally) -> Floats:
         return leaders(-tally.arm_visitors)

@@ -14,7 +14,7 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from bestarm.core.arrays import Floats, Ints
-from bestarm.policies.allocation import Kind, Step
+from bestarm.policies.traits import Kind, Step
 from bestarm.stats import splitmix
 from bestarm.stats.compiled import kernel
 from bestarm.stats.splitmix import GOLDEN, random_bits

@@ -4,13 +4,14 @@ import numpy as np
 
 from bestarm.core.arrays import Floats
 from bestarm.core.tally import Tally
-from bestarm.policies.allocation import Kind, Step, check_half_life, leaders
+from bestarm.policies.allocation import check_half_life, leaders
+from bestarm.policies.traits import Declared, Kind, Step, Traits
 from bestarm.stats.bayes.posterior import check_prior
 from bestarm.stats.bayes.ranking import COARSE, FINE, rank_betas, rank_normals
 
 
 @dataclass(frozen=True)
-class Thompson:
+class Thompson(Declared):
     """Give each arm its chance of being the best: draw a rate for each, and take the highest.
 
     Rates are drawn from Beta(prior[0] + conversions, prior[1] + misses). Values are drawn from
@@ -25,8 +26,8 @@ class Thompson:
         check_half_life(self.half_life)
 
     @property
-    def step(self) -> Step:
-        return Step(Kind.THOMPSON, *self.prior)
+    def traits(self) -> Traits:
+        return Traits(Step(Kind.THOMPSON, *self.prior), self.half_life, self.prior)
 
     def weights(self, tally: Tally) -> Floats:
         tally = tally.faded(self.half_life)

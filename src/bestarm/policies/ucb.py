@@ -5,11 +5,12 @@ import numpy as np
 from bestarm.core.arrays import Floats, divide
 from bestarm.core.errors import check_number
 from bestarm.core.tally import Tally
-from bestarm.policies.allocation import Kind, Step, check_half_life, leaders
+from bestarm.policies.allocation import check_half_life, leaders
+from bestarm.policies.traits import Declared, Kind, Step, Traits
 
 
 @dataclass(frozen=True)
-class UCB:
+class UCB(Declared):
     """Take the arm with the highest mean + √(exploration · ln(all trials) / its trials).
 
     This is UCB1. Untried arms go first. For values the bonus is scaled by twice their standard
@@ -24,8 +25,8 @@ class UCB:
         check_half_life(self.half_life)
 
     @property
-    def step(self) -> Step:
-        return Step(Kind.UCB, self.exploration)
+    def traits(self) -> Traits:
+        return Traits(Step(Kind.UCB, self.exploration), self.half_life)
 
     def weights(self, tally: Tally) -> Floats:
         tally = tally.faded(self.half_life)

@@ -16,7 +16,7 @@ from bestarm.reading.guessing.events import event_columns
 from bestarm.reading.results import Purpose, Readings, Tables
 from bestarm.reading.sources import opening
 from bestarm.reading.sources.databases import Opener
-from bestarm.reading.sources.table import Table
+from bestarm.reading.sources.table import NoRows, Table
 from bestarm.reading.tables import read_export, read_table
 
 _ENGINE_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException, NarwhalsError, OSError)
@@ -34,7 +34,10 @@ def open_tables(data: Any, spec: Spec, database: Opener | None) -> Tables:
 
     def opened(source: Any, sheet: Any) -> list[Table]:
         if database is None:
-            return opening.open_tables(source, sheet)
+            try:
+                return opening.open_tables(source, sheet)
+            except NoRows as error:
+                return [exported.table_without_visitors(error)]
         names = opening.paths_of(source)
         if len(names) != 1:
             raise InputError(

@@ -4,28 +4,45 @@ import json
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
+import narwhals as nw
+import numpy as np
+import polars as pl
+
 from bestarm.core.arms import check_arms
-from bestarm.core.errors import InputError
+from bestarm.core.cells import Cells
+from bestarm.core.errors import InputError, exact_share
+from bestarm.core.moments import Magnitudes
 from bestarm.core.notes import Note
 from bestarm.core.options import option
 from bestarm.core.spec import ALL, NONE, Spec
 from bestarm.core.tally import Tally
 from bestarm.reading.results import Reading
-from bestarm.reading.sources.table import Table, collect
+from bestarm.reading.sources.table import NoRows, Table, collect, of_frame
 
 COLUMN = "bestarm"
 VERSION = 1
 _SETTINGS: dict[str, Any] = {
     "control": str, "alpha": float, "margin": float | None, "lower_is_better": bool,
-    "retired": list, "held_periods": int, "closed_periods": int,
+    "retired": list, "rolled_out": str | None, "held_periods": int, "closed_periods": int,
 }  # fmt: skip
+
+
+_OWN_COLUMNS = ("arm", "probability", "nonzero", COLUMN)
 
 
 def describe_export(arms: list[str], is_rate: bool, raw: bool, settings: dict[str, Any]) -> str:
     kept = {name: settings[name] for name in _SETTINGS}
-    return json.dumps(
+    text = json.dumps(
         {"version": VERSION, "arms": arms, "is_rate": is_rate, "raw": raw, "settings": kept}
     )
+    return text.replace(";", r"\u003b")  # some spreadsheets would part the cell there
+
+
+def table_without_visitors(error: NoRows) -> Table:
+    """An export with no rows has its settings after the last name of its header."""
+    if list(error.header[-2:-1]) != [COLUMN]:
+        raise error
+    return of_frame(nw.from_native(pl.LazyFrame({COLUMN: [error.header[-1]]})))
 
 
 @dataclass(frozen=True)
@@ -43,14 +60,14 @@ class Export:
         cells = collect(table.frame.select(key).drop_nulls().head(1))[key].to_list()
         try:
             found = json.loads(cells[0])
-            settings = {name: found["settings"][name] for name in _SETTINGS}
+            settings = {name: found["settings"].get(name) for name in _SETTINGS}
             is_sound = all(isinstance(settings[name], kind) for name, kind in _SETTINGS.items())
             if found["version"] != VERSION or not is_sound:
                 raise ValueError
             arms = tuple(map(str, found["arms"]))
             check_arms(arms)
             return cls(arms, bool(found["is_rate"]), bool(found["raw"]), settings)
-        except (ValueError, LookupError, TypeError, RecursionError):
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
             raise InputError(
                 f"The column {COLUMN} is damaged, or from a newer release. Export the file again, "
                 f"or delete that column and pass {option('sequential', True)}."
@@ -58,14 +75,18 @@ class Export:
 
     def table(self, table: Table) -> Table:
         """Arms go by their numbers, since their names may have been guarded against spreadsheets."""
-        columns = {name: own for name, own in table.columns.items() if name not in ("arm", COLUMN)}
+        columns = {name: own for name, own in table.columns.items() if name not in _OWN_COLUMNS}
         if "mean" in columns and not self.raw:
             columns["value"] = replace(columns.pop("mean"), name="value")
         return replace(table, columns=columns)
 
     def spec(self, given: Spec) -> Spec:
         """The experiment's settings hold unless the user gives others."""
-        own = Spec(**{name: self.settings[name] for name in ("control", "alpha", "margin")})
+        own = Spec(
+            control=self.settings["control"],
+            alpha=self.settings["alpha"],
+            margin=exact_share(self.settings["margin"]),
+        )
         if not (given.conversions or given.value) or given.value == "mean":
             better = "lower" if self.settings["lower_is_better"] else "higher"
             outcome = "conversions" if self.is_rate else "value"
@@ -83,28 +104,40 @@ class Export:
             exposed=ALL,
         )
 
-    def restore(self, reading: Reading) -> Reading:
+    def without_visitors(self) -> Reading:
+        column = "conversions" if self.is_rate else "value"
+        cells = Cells.of_one_column(*np.zeros((3, 1, len(self.arms))))
+        tally = Tally(self.arms, ("0",), cells, (column,), (self.is_rate,))
+        reading = Reading.of_tally(tally, self.settings["lower_is_better"])
+        return replace(reading, control=self.settings["control"])
+
+    def restore(self, reading: Reading, table: Table) -> Reading:
         live = {
-            "retired": tuple(self.settings["retired"]),
-            "held_periods": self.settings["held_periods"],
-            "closed_periods": self.settings["closed_periods"],
+            name: self.settings[name] for name in ("rolled_out", "held_periods", "closed_periods")
         }
         note = Note("This is an export of bestarm serve, judged by that experiment's settings.")
-        segments = reading.segments
+        tally, segments = replace(reading.tally, adaptive=True), reading.segments
+        if "nonzero" in table.columns and tally.columns == ("value",) and tally.arms == self.arms:
+            tally = _with_counts_of_values(tally, table)
         if segments:
-            tallies = {name: _as_the_service_has_it(own) for name, own in segments.tallies.items()}
+            tallies = {name: replace(own, adaptive=True) for name, own in segments.tallies.items()}
             segments = segments._replace(tallies=tallies)
         return replace(
             reading,
-            tally=_as_the_service_has_it(reading.tally),
+            tally=tally,
             segments=segments,
             notes=(note, *reading.notes),
-            live=live,
+            live=live | {"retired": tuple(self.settings["retired"])},
         )
 
 
-def _as_the_service_has_it(tally: Tally) -> Tally:
-    """The service does not count the values that are not zero, so its rows must not either."""
-    magnitudes = tally.cells.magnitudes.copy()
-    magnitudes[..., 0, -1] = 0
-    return replace(tally, adaptive=True, cells=tally.cells._replace(magnitudes=magnitudes))
+def _with_counts_of_values(tally: Tally, table: Table) -> Tally:
+    """The rule for rare large values needs to know how many values are not zero."""
+    cells = [table.columns[name].text for name in ("period", "arm_id", "nonzero")]
+    row_of = {label: at for at, label in enumerate(tally.periods)}
+    nonzero = np.zeros_like(tally.visitors)
+    for period, arm, count in collect(table.frame.select(cells).drop_nulls()).iter_rows():
+        if period in row_of and count.isdecimal():
+            nonzero[row_of[period], int(arm)] = int(count)
+    magnitudes = Magnitudes.of_totals(tally.moments)._replace(nonzero=nonzero)
+    return replace(tally, cells=Cells.of_one_column(*tally.moments, magnitudes))

@@ -42,9 +42,13 @@ def read_export(
 ) -> Readings:
     table = tables.first[0]
     export = exported.Export.of(table)
-    purpose = purpose._replace(numbered_arms=export.arms)
-    readings = read(tables._replace(first=[export.table(table)]), export.spec(given), purpose)
-    return replace(readings, tests={"": export.restore(readings.only)})
+    spec = export.spec(given)
+    if list(table.columns) == [exported.COLUMN]:
+        readings = Readings({"": export.without_visitors()}, spec)
+    else:
+        purpose = purpose._replace(numbered_arms=export.arms)
+        readings = read(tables._replace(first=[export.table(table)]), spec, purpose)
+    return replace(readings, tests={"": export.restore(readings.only, table)})
 
 
 def _tests(table: Table, layout: Layout, first: FirstPass, guesses: Guesses) -> Tests:

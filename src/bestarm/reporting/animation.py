@@ -17,6 +17,7 @@ from bestarm.core.parallel import progress_bar
 from bestarm.core.saving import check_suffix, write_atomically
 from bestarm.core.tally import Tally
 from bestarm.core.wording import number
+from bestarm.policies import traits_of
 from bestarm.reporting.charts import arms, parts
 from bestarm.reporting.charts.parts import Spec
 from bestarm.reporting.pages import svg_of, templates
@@ -80,12 +81,13 @@ def _frames(simulation: Simulation, runs: PolicyRuns, ends: np.ndarray) -> Itera
         replace(whole, periods=whole.periods[:end], cells=whole.cells.select(slice(end)))
         for end in range(1, len(ends) + 1)
     ]
+    traits = traits_of(runs.policy)
 
     def curves(tally: Tally) -> Curves:
-        tally = tally.faded(getattr(runs.policy, "half_life", None))
+        tally = tally.faded(traits.half_life)
         if not tally.is_rate:
             return scale_of(tally).curves()
-        a, b = getattr(runs.policy, "prior", (1, 1))
+        a, b = traits.prior
         return beta_curves(
             a + tally.arm_total, b + np.maximum(tally.arm_visitors - tally.arm_total, 0)
         )

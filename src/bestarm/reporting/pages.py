@@ -1,5 +1,6 @@
 """Self-contained HTML pages. Charts are drawn here as SVG, so a page needs no network or script."""
 
+import json
 import os
 import re
 from collections import Counter
@@ -13,10 +14,10 @@ import vl_convert
 from markupsafe import Markup
 
 from bestarm.analysis import Analyses, Analysis
-from bestarm.bandit import Bandit
 from bestarm.core.errors import InputError
 from bestarm.core.saving import check_suffix, write_atomically
 from bestarm.core.wording import shorten
+from bestarm.live import Bandit
 from bestarm.planning import Plan, Power
 from bestarm.reporting.blocks import Block, Facts, blocks_of
 from bestarm.reporting.charts import arms, courses, journeys, parts, specs, tests
@@ -73,12 +74,14 @@ def svg_of(spec: Spec) -> Markup:
     return Markup(re.sub(r' d="[^"]*"', lambda path: re.sub(r"(\.\d)\d+", r"\1", path[0]), svg))
 
 
-def _drawn(item: Block | Spec) -> Markup:
-    if isinstance(item, dict):
-        return Markup('<figure role="img" aria-label="{}">{}</figure>').format(
-            item["title"]["text"], svg_of(item)
-        )
-    return Markup('<div class="block">{}</div>').format(Markup(html_of(item)))
+def _drawn(item: Block | Spec, in_the_browser: bool = False) -> Markup:
+    if not isinstance(item, dict):
+        return Markup('<div class="block">{}</div>').format(Markup(html_of(item)))
+    title = item["title"]["text"]
+    if in_the_browser:
+        figure = Markup('<figure role="img" aria-label="{}" data-spec="{}"></figure>')
+        return figure.format(title, json.dumps(item, separators=(",", ":")))
+    return Markup('<figure role="img" aria-label="{}">{}</figure>').format(title, svg_of(item))
 
 
 def page_of(result: Any) -> Page:

@@ -1,46 +1,52 @@
-"""Commit all waiting requests together: one flush to disk then serves many, and none is answered early."""
+"""Serve all waiting requests together: one flush to disk then serves many, and none is answered early."""
 
 import asyncio
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Sequence
+from concurrent.futures import Executor
+from typing import Any, Generic, TypeVar
 
-from bestarm.service.models import Refusal
-from bestarm.service.store import Store, Work
-from bestarm.service.traffic import Reply
+from bestarm.service.refusals import Refusal
+from bestarm.service.storage.database import is_an_outage
+from bestarm.service.traffic.dispatching import Outcome
 
-_MOST_ITEMS, _MOST_WAITING = 4000, 50_000
+Work = TypeVar("Work")
+_MOST_AT_ONCE, _MOST_WAITING = 4000, 50_000  # items
 
 
-class Batcher:
-    def __init__(self, store: Store) -> None:
-        self._store, self._thread = store, ThreadPoolExecutor(1, "writer")
-        self._waiting: list[tuple[Work, asyncio.Future[list[Reply]]]] = []
+class Batcher(Generic[Work]):
+    """`serve` does many works in one transaction, on the `thread`."""
+
+    def __init__(self, serve: Callable[[Sequence[Work]], list[Outcome]], thread: Executor) -> None:
+        self._serve, self._thread = serve, thread
+        self._waiting: deque[tuple[Work, int, asyncio.Future[list[Any]]]] = deque()
         self._items = 0
         self._draining: asyncio.Task[None] | None = None
 
-    def submit(self, work: Work) -> "asyncio.Future[list[Reply]]":
+    def submit(self, work: Work, items: int = 1) -> "asyncio.Future[list[Any]]":
         if self._items > _MOST_WAITING:
             raise Refusal(429, "Too many requests are waiting. Try again in a moment.")
         future = asyncio.get_running_loop().create_future()
-        self._waiting.append((work, future))
-        self._items += len(work.items)
+        self._waiting.append((work, items or 1, future))
+        self._items += items or 1
         self._draining = self._draining or asyncio.create_task(self._drain())
         return future
 
+    async def close(self) -> None:
+        if self._draining:
+            await self._draining
+
     async def _drain(self) -> None:
         while self._waiting:
-            count = size = 0
-            while count < len(self._waiting) and size < _MOST_ITEMS:
-                size, count = size + max(len(self._waiting[count][0].items), 1), count + 1
-            batch, self._waiting = self._waiting[:count], self._waiting[count:]
-            works = [work for work, _ in batch]
-            self._items -= sum(len(work.items) for work in works)
-            try:
-                outcomes: list[list[Reply] | Exception] = list(
-                    await asyncio.wrap_future(self._thread.submit(self._store.serve, works))
-                )
-            except Exception as error:
-                outcomes = [error] * len(batch)
-            for (_, future), outcome in zip(batch, outcomes, strict=True):
+            works, futures, size = [], [], 0
+            while self._waiting and size < _MOST_AT_ONCE:
+                work, items, future = self._waiting.popleft()
+                works.append(work)
+                futures.append(future)
+                size += items
+            self._items -= size
+            outcomes = await asyncio.wrap_future(self._thread.submit(self._outcomes, works))
+            for future, outcome in zip(futures, outcomes, strict=True):
                 if future.done():
                     continue
                 if isinstance(outcome, Exception):
@@ -49,7 +55,12 @@ class Batcher:
                     future.set_result(outcome)
         self._draining = None
 
-    async def close(self) -> None:
-        if self._draining:
-            await self._draining
-        self._thread.shutdown()
+    def _outcomes(self, works: list[Work]) -> list[Outcome]:
+        """If one work undoes the transaction, halving the batch finds it, and the others go on."""
+        try:
+            return self._serve(works)
+        except Exception as error:
+            if len(works) == 1 or is_an_outage(error):
+                return [error] * len(works)
+        half = len(works) // 2
+        return self._outcomes(works[:half]) + self._outcomes(works[half:])

@@ -16,8 +16,8 @@ from bestarm.core.errors import InputError, check_number, check_whole
 from bestarm.core.options import option
 from bestarm.core.parallel import run_jobs
 from bestarm.core.tally import Tally
-from bestarm.policies import Policy, Thompson, Uniform
-from bestarm.policies.allocation import check_policy, check_refresh, step_of
+from bestarm.policies import Policy, Thompson, Uniform, check_policy, traits_of
+from bestarm.policies.allocation import check_refresh
 from bestarm.reading.sources.counts import tally_of_pairs
 from bestarm.simulation.environment import Environment, best_totals
 from bestarm.simulation.job import Job
@@ -83,7 +83,8 @@ def simulate(
     if history and trials > MAX_HISTORY:
         raise InputError(f"A history holds at most {MAX_HISTORY:,} trials. Simulate fewer.")
     named = _named(policies)
-    period = 1 if refresh is None and all(map(step_of, named.values())) else check_refresh(refresh)
+    have_steps = all(traits_of(policy).step for policy in named.values())
+    period = 1 if refresh is None and have_steps else check_refresh(refresh)
     if late := [at for at in (*environment.joins.values(), *environment.switch) if at >= trials]:
         raise InputError(
             f"A change is set for trial {late[0]:,}, after the last. Raise {option('trials')}."
@@ -103,7 +104,8 @@ def simulate(
     for name, policy in named.items():
         check_policy(policy, period)
         plans[name] = []
-        for at, block in enumerate(_blocks(runs, len(arms), period == 1 and bool(step_of(policy)))):
+        is_compiled = period == 1 and traits_of(policy).step is not None
+        for at, block in enumerate(_blocks(runs, len(arms), is_compiled)):
             own = [stage._replace(base=_rows(stage.base, block)) for stage in stages]
             seed = np.random.SeedSequence(entropy, spawn_key=(at,))
             size, keeps = block.stop - block.start, history and at == 0

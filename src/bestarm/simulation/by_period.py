@@ -7,7 +7,7 @@ from bestarm.core.cells import Cells
 from bestarm.core.moments import Moments
 from bestarm.core.parallel import pulse
 from bestarm.core.tally import Tally, numbered
-from bestarm.policies.allocation import checked_weights, is_built_in, offered_arms, period_length
+from bestarm.policies.allocation import checked_weights, offered_arms, period_length
 from bestarm.simulation.environment import Stage
 from bestarm.simulation.job import Job, Played
 from bestarm.stats.sequential.evidence import Evidence
@@ -27,8 +27,8 @@ class _Runs:
             len(job.arms), is_rate=job.noise is None, alpha=job.alpha, runs=(job.runs,)
         )
         # What the policy sees. One that ignores periods needs only their sum.
-        pools = is_built_in(job.policy) and hasattr(job.policy, "step")
-        room = 2 if pools and not getattr(job.policy, "half_life", None) else _KEPT_PERIODS
+        self.traits = job.traits
+        room = 2 if self.traits.step and not self.traits.half_life else _KEPT_PERIODS
         self.past, self.periods = Moments(*np.zeros((3, job.runs, room, len(job.arms)))), 0
         snapshots = np.zeros((2, len(job.marks), len(job.arms), job.runs))
         self.played = Played(
@@ -116,14 +116,14 @@ class _Runs:
 
     def _weights(self, present: Ints) -> Floats:
         absent = ~np.isin(np.arange(self.shape[1]), present)
-        offered = offered_arms(self.job.policy, ~self.evidence.dropped, absent)
+        offered = offered_arms(self.traits, ~self.evidence.dropped, absent)
         offered, weights = np.broadcast_to(offered, self.shape), np.zeros(self.shape)
-        if not is_built_in(self.job.policy):
+        if not self.traits.takes_runs:
             for run, arms in enumerate(offered):
                 weights[run, arms] = checked_weights(self.job.policy, self._tally(run, arms))
         elif offered.all():
             weights = checked_weights(self.job.policy, self._tally(slice(None), offered[0]))
-        else:  # built-in policies ignore names, so runs with as many arms left go together
+        else:  # runs with as many arms left go together
             sizes = offered.sum(axis=1)
             for size in np.unique(sizes):
                 runs = np.flatnonzero(sizes == size)[:, None]

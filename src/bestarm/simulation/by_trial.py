@@ -12,11 +12,10 @@ def play_by_trial(job: Job) -> Played:
     from bestarm.policies import steps
 
     arms, size = len(job.arms), len(job.arms) * job.runs
-    half_life, seed = (
-        getattr(job.policy, "half_life", None),
-        job.seed.generate_state(1, np.uint64)[0],
-    )
-    state = steps.new_state(job.policy.step, half_life, job.noise is None, arms, job.runs, seed)
+    step, half_life = job.traits.step, job.traits.half_life
+    assert step is not None
+    seed = job.seed.generate_state(1, np.uint64)[0]
+    state = steps.new_state(step, half_life, job.noise is None, arms, job.runs, seed)
     noise = np.zeros(arms) if job.noise is None else job.noise
     history = np.zeros((2, job.trials * job.keeps_history))
     snapshots = np.empty((len(job.marks) + 1, 2 * size + job.runs))

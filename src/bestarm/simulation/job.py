@@ -1,17 +1,19 @@
 """A block of runs of one policy, and what playing it leaves behind."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from bestarm.core.arrays import Floats, Ints
+from bestarm.policies import Policy, traits_of
+from bestarm.policies.traits import Traits
 from bestarm.simulation.environment import Stage
 
 
 @dataclass(frozen=True)
 class Job:
-    policy: Any
+    policy: Policy
     arms: tuple[str, ...]
     stages: list[Stage]
     noise: Floats | None  # None for rates
@@ -22,6 +24,10 @@ class Job:
     keeps_history: bool
     seed: np.random.SeedSequence
     is_mirrored: bool  # whether the stages are turned round, since lower is better
+
+    @property
+    def traits(self) -> Traits:
+        return traits_of(self.policy)
 
     @property
     def trials(self) -> int:

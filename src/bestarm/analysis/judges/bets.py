@@ -49,8 +49,6 @@ class Bets:
         """Mark the periods after which an arm could be dropped."""
         looks: Flags = self._tally.visitors.sum(axis=1).cumsum() >= FIRST_VISITORS
         looks[: self._settings.held_periods] = False
-        if self._settings.closed_periods is not None:
-            looks[self._settings.closed_periods :] = False
         return looks
 
     def _gap_at(self, looks: Flags, i: int, j: int, alpha: float) -> Gap:

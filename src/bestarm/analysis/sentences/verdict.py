@@ -78,9 +78,13 @@ class _Writer:
         return " ".join(sentences)
 
     def _instead(self) -> str | None:
-        """The advice where a guardrail, or the later periods, speak against the leader."""
+        """The advice where a guardrail, the later periods or the test's state speak against it."""
         found, objections = self.found, self.found.objections
         is_settled = found.status in ("winner", "equivalent")
+        if self.settings.rolled_out is not None:
+            return f"The test is finished, and everyone sees {shorten(self.settings.rolled_out)}."
+        if is_settled and self.design.retired[found.leader]:
+            return f"But {self.leader} is retired: add it again as a new arm, or choose another."
         if objections.block(found.leader) and (is_settled or objections.block_all):
             return " ".join([objections.advice(found.leader), *self._other_ways_to_gain()])
         if objections.block_all and not is_settled:
@@ -97,7 +101,7 @@ class _Writer:
         return [f"Or ship {listing(better, 'or')}, for a gain that no guardrail blocks."]
 
     def _shippable(self, chosen: Flags) -> list[str]:
-        arms = chosen.nonzero()[0].tolist()
+        arms = (chosen & ~self.design.retired).nonzero()[0].tolist()
         return [self.figures.names[arm] for arm in arms if not self.found.objections.block(arm)]
 
     def _assumptions(self) -> list[str]:
@@ -194,6 +198,11 @@ class _Writer:
 
     def _undecided(self) -> list[str]:
         opening, total = f"No clear winner{self.on}", self.tally.total.sum()
+        if self.settings.closed_periods == 0:
+            return [
+                f"No verdict{self.on} yet: no period's conversion window has closed.",
+                "Keep the test running.",
+            ]
         if thin := self.figures.arms(self.found.comparison.scale.arms.visitors <= 1):
             verb = "has" if len(thin) == 1 else "have"
             return [

@@ -25,9 +25,12 @@ MAX_COLUMNS = 2000
 
 class NoRows(InputError):
     def __init__(
-        self, message: str = "The table has no rows. Give one with a header and rows of data."
+        self,
+        message: str = "The table has no rows. Give one with a header and rows of data.",
+        header: Sequence[str] = (),
     ) -> None:
         super().__init__(message)
+        self.header = header
 
 
 @dataclass(frozen=True, eq=False)
@@ -257,7 +260,7 @@ def of_frame(frame: Frame, names: Mapping[str, str] | None = None) -> Table:
     keys = [key for key in keys if not (schema[key].is_nested() or schema[key] == nw.Object)]
     head = collect(frame.select(keys).head(SAMPLE_ROWS)) if keys else None
     if head is None or head.is_empty():
-        raise NoRows
+        raise NoRows(header=[names[key] if names else key for key in keys])
     columns = {}
     for key in keys:
         name = names[key] if names else key

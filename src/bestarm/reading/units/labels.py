@@ -68,7 +68,10 @@ def _segments(groups: pl.DataFrame, layout: Layout) -> Labels:
 
 
 def _periods(groups: pl.DataFrame, rows: Rows) -> Labels:
-    texts = _in_file_order(groups, "period", rows.layout, MAX_PERIODS)
+    is_an_export = bool(rows.layout.purpose.numbered_arms)  # its periods cannot be a column of IDs
+    texts = _in_file_order(
+        groups, "period", rows.layout, len(groups) if is_an_export else MAX_PERIODS
+    )
     if rows.counts_days:
         texts = {cell: date_of_day(int(cell)) for cell in texts}
     distinct = list(dict.fromkeys(texts.values()))

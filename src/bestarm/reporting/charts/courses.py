@@ -98,8 +98,7 @@ def evidence(result: Analysis) -> Spec:
     magnitudes = None if result.tally.in_percent else result.tally.magnitudes
     against, line = [], []
     for at, period in enumerate(result.tally.moments.each()):
-        if result.settings.closed_periods is None or at < result.settings.closed_periods:
-            gathered.advance(period, magnitudes and magnitudes.at(at))
+        gathered.advance(period, magnitudes and magnitudes.at(at))
         against.append(np.where(gathered.joined, gathered.against, np.nan))
         line.append(gathered.threshold)
     top = 10 ** np.ceil(np.log10(max(line) * 5))

@@ -46,5 +46,5 @@ def lift_over_time(result: Analysis) -> Spec:
 
 def _course(result: Analysis) -> Course:
     arm, base = map(result.tally.arms.index, (result.verdict.compared[0], result.control))
-    periods = Periods(result.tally, result.settings.closed_periods)
+    periods = Periods(result.tally)
     return periods.course(arm, base, result.settings.alpha)

@@ -150,7 +150,7 @@ def _headed(rows: list[list[str]]) -> list[list[str]]:
 def arms_grid(result: Analysis) -> Grid:
     is_rate, means = result.tally.in_percent, mean_texts(result.tally)
     places = len(means[0].removesuffix("%").partition(".")[2])
-    seen = [arm for arm in result.arms if arm.visitors] or result.arms
+    seen = [arm for arm in result.arms if arm.visitors > arm.waiting] or result.arms
     ends = [end for arm in seen for end in (*arm.interval, arm.mean) if math.isfinite(end)]
     low, high = min(ends), max(ends)
 
@@ -163,12 +163,13 @@ def arms_grid(result: Analysis) -> Grid:
         first, last = arm.interval
         span = f"{write(first)}-{write(last)}%" if is_rate else f"{write(first)} to {write(last)}"
         places = (min(max((at - low) / (high - low or 1), 0), 1) for at in (first, arm.mean, last))
+        visitors, total = arm.visitors - arm.waiting, arm.total - arm.waiting_total
         return [
             arm.name,
-            f"{arm.total:,.0f}" if is_rate or result.tally.is_quantile else number(arm.total),
-            f"{arm.visitors:,}",
-            mean if arm.visitors else "-",
-            span if math.isfinite(first) and arm.visitors else "unknown",
+            f"{total:,.0f}" if is_rate or result.tally.is_quantile else number(total),
+            f"{visitors:,}",
+            mean if visitors else "-",
+            span if math.isfinite(first) and visitors else "unknown",
             Bar(*places),
             _lift(arm, result),
             chance(arm.prob_best),

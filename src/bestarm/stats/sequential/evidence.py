@@ -123,10 +123,9 @@ class Evidence:
         periods: Moments,
         magnitudes: Magnitudes | None = None,
         held: int = 0,
-        stop: int | None = None,
     ) -> Self:
-        """Advance through the periods before `stop`, dropping no arm in the first `held`."""
-        for at, period in enumerate(periods.at(slice(stop)).each()):
+        """Advance through the periods, dropping no arm in the first `held`."""
+        for at, period in enumerate(periods.each()):
             self.advance(period, magnitudes and magnitudes.at(at), may_drop=at >= held)
         return self
 
@@ -145,9 +144,9 @@ class Evidence:
         self._log_gains = grown(self._log_gains, -2, -3)
 
     def state(self) -> dict[str, Any]:
-        """Return all that has been learned, as lists that JSON keeps exactly."""
+        """Return all that has been learned, as arrays."""
         names = (*_STATE, "magnitudes")
-        return {name.strip("_"): np.asarray(getattr(self, name)).tolist() for name in names}
+        return {name.strip("_"): np.array(getattr(self, name)) for name in names}
 
     def restore(self, state: dict[str, Any]) -> None:
         for name in _STATE:

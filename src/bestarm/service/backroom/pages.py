@@ -1,0 +1,47 @@
+"""The dashboard's pages, as HTML. The browser draws their charts."""
+
+from functools import cache
+from typing import Any
+
+import jinja2
+import sqlalchemy as sa
+import vl_convert
+
+from bestarm.reporting.pages import page_of, templates
+from bestarm.service.backroom import views
+
+# The interpreter spares the page's policy an exception for eval.
+_DRAW = """
+for (const figure of document.querySelectorAll("figure[data-spec]")) {
+  const options = {actions: false, renderer: "svg", ast: true};
+  vegaEmbed(figure, JSON.parse(figure.dataset.spec), options);
+}
+"""
+
+
+@cache
+def _templates() -> jinja2.Environment:
+    shared = templates()
+    assert shared.loader is not None
+    return shared.overlay(
+        loader=jinja2.ChoiceLoader([jinja2.PackageLoader("bestarm.service"), shared.loader])
+    )
+
+
+def render(name: str, values: dict[str, Any]) -> str:
+    """`values` have the `root`, which is the way from the page's address up to the service's."""
+    return _templates().get_template(f"{name}.html").render(values)
+
+
+def overview(connection: sa.Connection, now: float, values: dict[str, Any]) -> str:
+    return render("overview", values | {"overview": views.overview(connection, now)})
+
+
+def experiment(connection: sa.Connection, key: str, now: float, values: dict[str, Any]) -> str:
+    details, analysis = views.inspect(connection, key, now)
+    own = {"experiment": details, "page": analysis and page_of(analysis), "in_the_browser": True}
+    return render("experiment", values | own)
+
+
+def charts_script(connection: sa.Connection) -> str:
+    return vl_convert.javascript_bundle(_DRAW)

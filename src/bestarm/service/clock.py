@@ -1,0 +1,65 @@
+"""End periods and close windows when they are due. Traffic never waits for this."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable
+
+from bestarm.service import changes
+from bestarm.service.backroom.pool import Backroom
+from bestarm.service.backroom.restoring import reweighing
+from bestarm.service.experiment import Experiment
+from bestarm.service.refusals import Refusal
+from bestarm.service.storage import experiments
+from bestarm.service.storage.database import is_an_outage
+from bestarm.service.storage.threads import Threads, patiently
+
+_TICK_SECONDS = 0.2
+_SECONDS_AFTER_A_FAULT = 30
+_log = logging.getLogger("bestarm")
+
+
+class Clock:
+    """Each worker has one. A revision is reweighed once, whichever of them gets there first."""
+
+    def __init__(self, threads: Threads, backroom: Backroom, now: Callable[[], float]) -> None:
+        self._threads, self._backroom, self._now = threads, backroom, now
+        self._failed_at: dict[str, float] = {}
+
+    async def run(self) -> None:
+        while True:
+            await asyncio.sleep(_TICK_SECONDS)
+            try:
+                await self.catch_up()
+            except Exception as error:
+                if not is_an_outage(error):
+                    _log.exception("The clock could not look for what is due.")
+
+    async def catch_up(self, only: str | None = None) -> None:
+        """An experiment that fails keeps its weights, and is tried again later."""
+        for key in await self._threads.read(experiments.due, self._now()):
+            is_resting = time.monotonic() < self._failed_at.get(key, -1e9) + _SECONDS_AFTER_A_FAULT
+            if only not in (None, key) or is_resting:
+                continue
+            try:
+                await self.advance(key)
+            except Exception as error:
+                if not is_an_outage(error) and not (isinstance(error, Refusal) and error.may_pass):
+                    self._failed_at[key] = time.monotonic()
+                    _log.exception("The experiment %s could not be advanced.", key)
+
+    async def advance(self, key: str, edit: Callable[[Experiment], None] | None = None) -> None:
+        """An `edit` of the arms ends the period at once."""
+
+        async def attempt() -> None:
+            record = await self._threads.write(changes.close_windows, key, self._now())
+            if edit:
+                edit(record.experiment)
+            found = await self._backroom.run(reweighing, record)
+            await self._threads.write(
+                lambda connection: changes.reweigh(
+                    connection, record, found, bool(edit), self._now()
+                )
+            )
+
+        await patiently(attempt)

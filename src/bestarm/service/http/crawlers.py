@@ -1,0 +1,23 @@
+"""Tell crawlers from visitors, by the list of crawler-user-agents."""
+
+from functools import lru_cache
+
+import crawleruseragents
+
+_LONGEST = 400  # the search takes two microseconds a character
+
+
+def is_crawler(passed: str | None, own: str) -> bool:
+    """A user agent that was `passed` is the visitor's. The caller's `own` may be a server's.
+
+    The list has the libraries that servers call with, so the caller's own counts only if it is
+    spelled as a browser's is, or gives an address as crawlers do.
+    """
+    if passed:
+        return _is_listed(passed[:_LONGEST])
+    return (own.startswith("Mozilla/") or "+http" in own) and _is_listed(own[:_LONGEST])
+
+
+@lru_cache(maxsize=16_384)
+def _is_listed(user_agent: str) -> bool:
+    return bool(crawleruseragents.is_crawler(user_agent))

@@ -1,0 +1,30 @@
+"""Why a request cannot be served."""
+
+
+class Refusal(Exception):
+    """`status` is HTTP's, and `code` is OpenFeature's."""
+
+    def __init__(self, status: int, message: str, code: str = "GENERAL") -> None:
+        super().__init__(status, message, code)
+        self.status, self.message, self.code = status, message, code
+
+    @property
+    def may_pass(self) -> bool:
+        """Whether the same request may succeed in a moment."""
+        return self.status in (429, 503)
+
+
+class Busy(Exception):
+    """Another process is writing to the experiment. Its work is tried again in a moment."""
+
+
+def unknown_experiment(key: str) -> Refusal:
+    return Refusal(404, f"There is no experiment {key[:80]!r}. Create it first.", "FLAG_NOT_FOUND")
+
+
+def damaged_experiment(key: str) -> Refusal:
+    return Refusal(500, f"The stored experiment {key} is damaged. Restore it from a backup.")
+
+
+def unavailable() -> Refusal:
+    return Refusal(503, "The database cannot be used just now. Send the request again soon.")

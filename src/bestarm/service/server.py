@@ -1,0 +1,82 @@
+"""Start the service."""
+
+import json
+import os
+import signal
+import socket
+import sys
+import tempfile
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+import uvicorn
+from litestar.types import ASGIApp
+
+from bestarm.core.errors import InputError
+from bestarm.core.options import option
+from bestarm.service.backroom.pool import Backroom
+from bestarm.service.http.app import create_app
+from bestarm.service.http.deadlines import WithDeadlines
+from bestarm.service.http.monitoring import SHARED_FOLDER
+from bestarm.service.service import Service
+from bestarm.service.storage.database import Database
+from bestarm.service.storage.upgrading import upgrade
+from bestarm.service.tokens import VARIABLES, Tokens
+
+_SETTINGS = "BESTARM_WORKER_SETTINGS"
+
+
+def serve(
+    address: str, host: str, port: int, workers: int, origins: Sequence[str], as_json: bool
+) -> None:
+    _check_that_it_is_free(host, port)
+    database = Database(address)
+    upgrade(database)
+    file = (database.file or Path("bestarm").resolve()).with_suffix(".tokens.json")
+    tokens, from_file = Tokens.load(file)
+    os.environ.update({name: getattr(tokens, role) for role, name in VARIABLES.items()})
+    os.environ[_SETTINGS] = json.dumps([address, list(origins)])
+
+    url = f"http://{host}:{port}"
+    print(f"Serving {database.name}. The dashboard is at {url}/dashboard", file=sys.stderr)
+    if from_file:
+        print(f"The tokens are in {file}", file=sys.stderr)
+    if as_json:
+        print(json.dumps({"url": url, "tokens": str(file) if from_file else None}), flush=True)
+
+    # uvicorn finishes its requests, and then passes the signal on.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    with ExitStack() as stack:
+        if workers > 1:
+            os.environ[SHARED_FOLDER] = stack.enter_context(tempfile.TemporaryDirectory())
+        uvicorn.run(
+            f"{__name__}:worker",
+            factory=True,
+            host=host,
+            port=port,
+            workers=workers,
+            http=WithDeadlines,
+            ws="none",
+            proxy_headers=False,
+            access_log=False,
+            log_level="warning",
+            server_header=False,
+            timeout_graceful_shutdown=20,
+        )
+
+
+def worker() -> ASGIApp:
+    address, origins = json.loads(os.environ[_SETTINGS])
+    tokens = Tokens(**{role: os.environ[name] for role, name in VARIABLES.items()})
+    return create_app(Service(Database(address), Backroom(address)), tokens, origins)
+
+
+def _check_that_it_is_free(host: str, port: int) -> None:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        socket.create_server((host, port), family=family).close()
+    except OSError as error:
+        raise InputError(
+            f"Cannot listen on {host}, port {port}: {error.strerror}. Choose another {option('port')}."
+        ) from None

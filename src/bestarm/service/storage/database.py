@@ -1,0 +1,134 @@
+"""Connections to SQLite or PostgreSQL, and their transactions."""
+
+import sqlite3
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+import sqlalchemy as sa
+from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.exc import ArgumentError, DataError, IntegrityError, SQLAlchemyError
+
+from bestarm.core.errors import InputError, MissingExtra
+from bestarm.core.options import option
+
+Result = TypeVar("Result")
+UNAVAILABLE = (SQLAlchemyError, sqlite3.Error, OSError)
+WAIT_SECONDS = 10
+
+
+class Database:
+    def __init__(self, address: str) -> None:
+        """`address` is a SQLite file's path, or a sqlite:// or postgresql:// URL."""
+        try:
+            url = (
+                sa.make_url(address)
+                if "://" in address
+                else sa.URL.create("sqlite", database=address)
+            )
+        except (ArgumentError, ValueError):
+            url = sa.URL.create("")
+        self.address = address
+        self.file: Path | None = None
+        self._inode: int | None = None
+        self.name = url.set(query={}).render_as_string(hide_password=True)
+        if url.get_backend_name() == "sqlite" and url.database not in (None, "", ":memory:"):
+            self.file = Path(url.database or "").expanduser().resolve()
+            self.engine = sa.create_engine(
+                "sqlite://", creator=self._sqlite, poolclass=sa.QueuePool, hide_parameters=True
+            )
+        elif url.get_backend_name() in ("postgres", "postgresql"):
+            waits = {"connect_timeout": 5, "tcp_user_timeout": 1000 * WAIT_SECONDS}
+            try:
+                self.engine = sa.create_engine(
+                    url.set(drivername="postgresql+psycopg"),
+                    # PgBouncer gives each transaction another connection, with no statement prepared.
+                    connect_args=waits | {"prepare_threshold": None},
+                    pool_pre_ping=True,
+                    pool_timeout=WAIT_SECONDS,
+                    hide_parameters=True,
+                )
+            except ImportError as error:
+                raise MissingExtra("PostgreSQL", "postgres") from error
+        else:
+            raise InputError(
+                f"{option('database')} must be a file's path, sqlite:///FILE or postgresql://USER@HOST/NAME."
+            )
+
+    def _sqlite(self) -> sqlite3.Connection:
+        assert self.file is not None
+        # mode=rw: a file that has gone missing must not come back as an empty one.
+        connection = sqlite3.connect(
+            f"{self.file.as_uri()}?mode=rw",
+            timeout=WAIT_SECONDS,
+            isolation_level=None,
+            check_same_thread=False,
+            uri=True,
+        )
+        for pragma in (
+            "synchronous=FULL",
+            "fullfsync=ON",
+            "cache_size=-131072",
+            "wal_autocheckpoint=16384",
+            f"journal_size_limit={1 << 27}",
+        ):
+            connection.execute(f"PRAGMA {pragma}")
+        return connection
+
+    @contextmanager
+    def transaction(self, *, writes: bool) -> Iterator[sa.Connection]:
+        """A reader sees one snapshot. A writer's work is durable once this ends."""
+        self._check_file()
+        with self.engine.connect() as connection:
+            if self.file:
+                connection.exec_driver_sql("BEGIN IMMEDIATE" if writes else "BEGIN")
+            elif writes:
+                connection.exec_driver_sql(f"SET LOCAL lock_timeout = '{WAIT_SECONDS}s'")
+            else:
+                connection.execution_options(isolation_level="REPEATABLE READ")
+            yield connection
+            connection.commit()
+
+    def _check_file(self) -> None:
+        """SQLite would go on writing to a file that has been deleted or replaced."""
+        if self.file and (inode := self.file.stat().st_ino) != self._inode:
+            self.engine.dispose()
+            self._inode = inode
+
+    def run(self, work: Callable[..., Result], *arguments: Any, writes: bool) -> Result:
+        """Call `work` in a transaction of its own, with that connection first."""
+        with self.transaction(writes=writes) as connection:
+            return work(connection, *arguments)
+
+
+def upsert(
+    connection: sa.Connection, table: sa.Table, rows: list[dict[str, Any]], *, adds: bool = False
+) -> None:
+    """Insert rows. One whose key is there replaces the old cells, or `adds` to them."""
+    if rows:
+        connection.execute(_upsert(connection.dialect.name, table, adds), rows)
+
+
+@cache
+def _upsert(dialect: str, table: sa.Table, adds: bool) -> sa.Executable:
+    insert: Any = sqlite.insert(table) if dialect == "sqlite" else postgresql.insert(table)
+    changes = {
+        column.name: column + new if adds else new
+        for column, new in zip(table.c, insert.excluded, strict=True)
+        if not column.primary_key
+    }
+    statement: sa.Executable = insert.on_conflict_do_update(
+        index_elements=list(table.primary_key), set_=changes
+    )
+    return statement
+
+
+def cause(error: BaseException) -> str:
+    return str(getattr(error, "orig", None) or error).partition("\n")[0].rstrip(".")
+
+
+def is_an_outage(error: BaseException) -> bool:
+    """Say whether the database is at fault, and not what it was given."""
+    return isinstance(error, UNAVAILABLE) and not isinstance(error, DataError | IntegrityError)

@@ -1,0 +1,144 @@
+"""Experiments, and their periods."""
+
+import json
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import msgspec
+import sqlalchemy as sa
+
+from bestarm.service.experiment import Experiment
+from bestarm.service.refusals import Busy, damaged_experiment, unknown_experiment
+from bestarm.service.storage.tables import experiments, periods
+
+
+class Head(NamedTuple):
+    """The little that traffic reads of an experiment, to see whether it has changed."""
+
+    id: int
+    key: str
+    revision: int
+    period_end: float | None
+
+
+@dataclass
+class Record:
+    """`period_end` is None until the period under way has had a visitor."""
+
+    id: int
+    revision: int
+    started: float | None
+    period_end: float | None
+    experiment: Experiment
+
+
+_HEADS = sa.select(*experiments.c[Head._fields])
+_SOME_HEADS = _HEADS.where(experiments.c.key.in_(sa.bindparam("keys", expanding=True)))
+# A writer never waits for one experiment's lock, since the traffic of others would wait with it.
+_FREE_HEADS = _SOME_HEADS.with_for_update(skip_locked=True)
+
+
+def heads(connection: sa.Connection, keys: Collection[str], *, lock: bool = False) -> list[Head]:
+    """With `lock`, those that another writer holds are left out."""
+    rows = connection.execute(_FREE_HEADS if lock else _SOME_HEADS, {"keys": list(keys)})
+    return list(map(Head._make, rows))
+
+
+def all_heads(connection: sa.Connection) -> list[Head]:
+    return list(map(Head._make, connection.execute(_HEADS.order_by(experiments.c.id))))
+
+
+def count(connection: sa.Connection) -> int:
+    return connection.scalar(sa.select(sa.func.count()).select_from(experiments)) or 0
+
+
+def due(connection: sa.Connection, now: float) -> list[str]:
+    query = sa.select(experiments.c.key).where(experiments.c.due <= now)
+    return list(connection.scalars(query.order_by(experiments.c.due)))
+
+
+_BY_KEY = sa.select(*experiments.c["id", "revision", "started", "period_end", "document"]).where(
+    experiments.c.key == sa.bindparam("key")
+)
+
+
+def get(connection: sa.Connection, key: str, *, lock: bool = False) -> Record:
+    is_free = not lock or heads(connection, [key], lock=True)
+    row = connection.execute(_BY_KEY, {"key": key}).first()
+    if row is None:
+        raise unknown_experiment(key)
+    if not is_free:
+        raise Busy
+    try:
+        experiment = msgspec.json.decode(row.document, type=Experiment)
+    except msgspec.DecodeError:
+        raise damaged_experiment(key) from None
+    return Record(row.id, row.revision, row.started, row.period_end, experiment)
+
+
+def add(connection: sa.Connection, experiment: Experiment) -> None:
+    row = {"key": experiment.plan.key, "revision": 0, "document": _document(experiment)}
+    id = connection.execute(experiments.insert().returning(experiments.c.id), row).scalar_one()
+    begin_period(connection, id, experiment, experiment.created)
+
+
+def save(connection: sa.Connection, record: Record) -> None:
+    moments = [at for at in (record.period_end, record.experiment.next_closing) if at is not None]
+    record.revision += 1
+    changes = {
+        "revision": record.revision,
+        "period_end": record.period_end,
+        "due": min(moments, default=None),
+        "document": _document(record.experiment),
+    }
+    connection.execute(experiments.update().where(experiments.c.id == record.id), changes)
+
+
+def note_first_visitor(connection: sa.Connection, id: int, now: float, period_end: float) -> None:
+    """A period's time runs from its first visitor, so an idle experiment costs nothing."""
+    own = experiments.c
+    changes = {
+        "started": sa.func.coalesce(own.started, now),
+        "period_end": period_end,
+        "due": sa.case((own.due < period_end, own.due), else_=period_end),
+    }
+    connection.execute(experiments.update().where(own.id == id).values(changes))
+
+
+def begin_period(connection: sa.Connection, id: int, experiment: Experiment, now: float) -> None:
+    """End the period before the experiment's own, if there is one."""
+    before = periods.c.experiment == id, periods.c.period == experiment.period - 1
+    connection.execute(periods.update().where(*before).values(ended=now))
+    row = {"experiment": id, "period": experiment.period, "began": now}
+    connection.execute(periods.insert(), row | {"weights": json.dumps(experiment.weights)})
+
+
+def ends_from(connection: sa.Connection, id: int, first: int) -> list[float]:
+    """List when each period ended, from the `first` to the last that has."""
+    query = sa.select(periods.c.ended).where(
+        periods.c.experiment == id, periods.c.period >= first, periods.c.ended.is_not(None)
+    )
+    return list(connection.scalars(query.order_by(periods.c.period)))
+
+
+def period_at(
+    connection: sa.Connection, id: int, first: int, moment: float
+) -> tuple[int, list[float]] | None:
+    """Give the period that was under way at a moment, and its weights, unless it is before `first`."""
+    query = sa.select(periods.c.period, periods.c.weights).where(
+        periods.c.experiment == id, periods.c.period >= first, periods.c.began <= moment
+    )
+    row = connection.execute(query.order_by(periods.c.period.desc()).limit(1)).first()
+    return None if row is None else (row.period, json.loads(row.weights))
+
+
+def weights_in(connection: sa.Connection, id: int, span: range) -> dict[int, list[float]]:
+    query = sa.select(periods.c.period, periods.c.weights).where(
+        periods.c.experiment == id, periods.c.period.between(span.start, span.stop - 1)
+    )
+    return {period: json.loads(text) for period, text in connection.execute(query) if text}
+
+
+def _document(experiment: Experiment) -> str:
+    return msgspec.json.encode(experiment).decode()

@@ -1,0 +1,1 @@
+"""Assignments and conversions, many requests in one transaction. Start at `dispatching`."""
