@@ -1,6 +1,7 @@
 """New durable assignments over loopback HTTP, from 64 connections."""
 
 import asyncio
+import json
 import os
 import sqlite3
 import sys
@@ -11,12 +12,12 @@ from pathlib import Path
 
 import numpy as np
 import uvloop
-from harness import BESTARM, HEAD, heading, row, running
+from harness import BESTARM, HEAD, duration, heading, row, running
 
 SECONDS, CONNECTIONS = 6, 64
 
 
-async def load(port):
+async def load(port, beside=None):
     """Return the seconds per assignment, and the 99th percentile of the latency."""
     latencies, end = [], time.perf_counter() + SECONDS
 
@@ -29,13 +30,75 @@ async def load(port):
             latencies.append(time.perf_counter() - start)
         writer.close()
 
-    await asyncio.gather(*(visitor() for _ in range(CONNECTIONS)))
+    await asyncio.gather(
+        *(visitor() for _ in range(CONNECTIONS)), *(beside(port, end) if beside else ())
+    )
     return SECONDS / len(latencies), np.quantile(latencies, 0.99)
 
 
 def measure(command, folder):
     with running(command, folder) as port:
         return uvloop.run(load(port))
+
+
+async def call(port, path, body=None, whole=True):
+    """Return the seconds that a request takes. Unless `whole`, it is cancelled at its first bytes."""
+    start = time.perf_counter()
+    reader, writer = await asyncio.open_connection("127.0.0.1", port)
+    text = (HEAD % (path, len(body or b""), body or b"")).replace(
+        b"Host", b"Connection: close\r\nHost"
+    )
+    writer.write(text if body else text.replace(b"POST", b"GET"))
+    assert (await reader.read(-1 if whole else 100)).startswith(b"HTTP/1.1 20")
+    writer.transport.abort()
+    return time.perf_counter() - start
+
+
+def disturbances(port, end):
+    async def again(pause, request):
+        while time.perf_counter() < end:
+            await request()
+            await asyncio.sleep(pause)
+
+    def visit():
+        return call(port, b"/api/experiments/old/assign", b'{"unit": "%d"}' % time.time_ns())
+
+    return [
+        again(0.1, visit),
+        again(0.2, lambda: call(port, b"/api/experiments/hero/rows.csv", whole=False)),
+        again(0.2, lambda: call(port, b"/api/experiments/old/tally.csv", whole=False)),
+        again(0.2, lambda: call(port, b"/dashboard/experiments/old")),
+    ]
+
+
+def sql(folder, script):
+    with closing(sqlite3.connect(Path(folder) / "bestarm.db", timeout=30)) as database, database:
+        return [database.execute(statement).fetchall() for statement in script.split(";")][-1]
+
+
+def add_an_old_experiment(port, folder):
+    """It has had a year of hourly periods. From now on one ends every second."""
+    plan = {
+        "key": "old",
+        "arms": list(range(50)),
+        "goal": "decide",
+        "period_seconds": 1,
+        "window_seconds": 1,
+    }
+    uvloop.run(call(port, b"/api/experiments", json.dumps(plan).encode()))
+    sql(
+        folder,
+        """WITH RECURSIVE n(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i < 8760 * 50 - 1)
+        INSERT INTO bestarm_visitors SELECT 2, i / 50, i % 50, 90 + abs(random() % 20) FROM n;
+        INSERT INTO bestarm_cells SELECT 2, period, arm, 'conversion', 3 + abs(random() % 5), 0, 0
+        FROM bestarm_visitors WHERE experiment = 2;
+        UPDATE bestarm_cells SET total = nonzero;
+        UPDATE bestarm_periods SET period = 8760 WHERE experiment = 2;
+        UPDATE bestarm_experiments SET revision = 1, started = 0, period_end = 0, due = 0,
+        document = json_set(document, '$.period', 8760, '$.closed', 8760, '$.held', 168) WHERE id = 2""",
+    )
+    while not sql(folder, "SELECT 1 FROM bestarm_checkpoints"):
+        time.sleep(0.5)
 
 
 def report(job, ours, peer, theirs):
@@ -51,14 +114,24 @@ def report(job, ours, peer, theirs):
 
 heading("The service (a new durable assignment; the load shares the two cores)")
 with tempfile.TemporaryDirectory() as folder:
-    baseline = measure(
-        [sys.executable, "-m", "uvicorn", "baseline_service:app", "--no-access-log"], folder
-    )
-    empty = measure([BESTARM, "serve"], folder)
+    peer = [sys.executable, "-m", "uvicorn", "baseline_service:app", "--no-access-log"]
+    rounds = [
+        [measure(command, folder) for command in (peer, [BESTARM, "serve"])] for _ in range(4)
+    ]
+    baseline, empty = map(min, zip(*rounds, strict=True))
     report("Empty database", empty, "FastAPI, a transaction a request", baseline)
-    with closing(sqlite3.connect(Path(folder) / "bestarm.db")) as database, database:
-        database.execute(
-            """WITH RECURSIVE n(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i < 9999999)
-            INSERT INTO units SELECT 1, printf('%08x%08x', i * 429, i), i % 2, 0, 1.8e9, 0, 0 FROM n"""
-        )
+    with running([BESTARM, "serve"], folder) as port:
+        add_an_old_experiment(port, folder)
+        pages = [uvloop.run(call(port, b"/dashboard/experiments/old")) for _ in range(4)]
+        calm, busy = uvloop.run(load(port)), uvloop.run(load(port, disturbances))
+        ((ended,),) = sql(folder, "SELECT count(*) - 2 FROM bestarm_periods WHERE experiment = 2")
+    report(f"Beside cancelled exports, pages and {ended} period ends", busy, "ours, alone", calm)
+    print(
+        f"| The page of a year-old experiment of 50 arms | {duration(min(pages))} | | | | slowest of four: {duration(max(pages))} |"
+    )
+    sql(
+        folder,
+        """WITH RECURSIVE n(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i < 9999999)
+        INSERT INTO bestarm_units SELECT 1, printf('%08x%08x', i * 429, i), i % 2, 0, 0.5, 1.8e9 FROM n""",
+    )
     report("Ten million stored units", measure([BESTARM, "serve"], folder), "ours, empty", empty)

@@ -15,9 +15,11 @@ _MOST_AT_ONCE, _MOST_WAITING = 4000, 50_000  # items
 
 
 class Batcher(Generic[Work]):
-    """`serve` does many works in one transaction, on the `thread`."""
+    """`serve` does many works in one transaction, on the `thread`, or else on the event loop."""
 
-    def __init__(self, serve: Callable[[Sequence[Work]], list[Outcome]], thread: Executor) -> None:
+    def __init__(
+        self, serve: Callable[[Sequence[Work]], list[Outcome]], thread: Executor | None
+    ) -> None:
         self._serve, self._thread = serve, thread
         self._waiting: deque[tuple[Work, int, asyncio.Future[list[Any]]]] = deque()
         self._items = 0
@@ -45,7 +47,10 @@ class Batcher(Generic[Work]):
                 futures.append(future)
                 size += items
             self._items -= size
-            outcomes = await asyncio.wrap_future(self._thread.submit(self._outcomes, works))
+            if self._thread:
+                outcomes = await asyncio.wrap_future(self._thread.submit(self._outcomes, works))
+            else:
+                outcomes = self._outcomes(works)
             for future, outcome in zip(futures, outcomes, strict=True):
                 if future.done():
                     continue

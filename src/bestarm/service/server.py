@@ -1,5 +1,6 @@
 """Start the service."""
 
+import gc
 import json
 import os
 import signal
@@ -69,7 +70,9 @@ def serve(
 def worker() -> ASGIApp:
     address, origins = json.loads(os.environ[_SETTINGS])
     tokens = Tokens(**{role: os.environ[name] for role, name in VARIABLES.items()})
-    return create_app(Service(Database(address), Backroom(address)), tokens, origins)
+    app = create_app(Service(Database(address), Backroom(address)), tokens, origins)
+    gc.freeze()  # a full collection would walk all that was imported, while traffic waits
+    return app
 
 
 def _check_that_it_is_free(host: str, port: int) -> None:

@@ -15,7 +15,8 @@ from bestarm.service.clock import Clock
 from bestarm.service.experiment import Arm, Plan, State
 from bestarm.service.refusals import Refusal
 from bestarm.service.routing import Assigned, Visit
-from bestarm.service.storage.database import Database, upsert
+from bestarm.service.storage.database import Database
+from bestarm.service.storage.prepared import upsert
 from bestarm.service.storage.tables import heartbeat
 from bestarm.service.storage.threads import Threads, patiently
 from bestarm.service.traffic.converting import Conversion, Converted
@@ -32,7 +33,8 @@ class Service:
         self.threads = threads = Threads(database)
         self.clock = Clock(threads, backroom, now)
         self._dispatcher = dispatcher = Dispatcher(database, now)
-        self._reads = Batcher(dispatcher.read, threads.reader)
+        # A read of SQLite waits for no lock, and takes less than handing it to a thread does.
+        self._reads = Batcher(dispatcher.read, None if database.file else threads.reader)
         self._writes = Batcher(dispatcher.write, threads.writer)
         self._keeps = Batcher(dispatcher.keep, threads.writer)
         self._heartbeat: asyncio.Task[None] | None = None
@@ -108,7 +110,7 @@ class Service:
     async def _beat(self) -> None:
         await asyncio.sleep(self._next_heartbeat - time.monotonic())
         try:
-            await self.threads.write(upsert, heartbeat, [{"id": 0, "time": self.now()}])
+            await self.threads.write(upsert, heartbeat, [(0, self.now())])
         finally:
             self._heartbeat, self._next_heartbeat = None, time.monotonic() + _SECONDS_A_HEARTBEAT
 

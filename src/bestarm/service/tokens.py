@@ -37,14 +37,18 @@ class Tokens:
     def is_admin(self, token: str) -> bool:
         return _same(token, self.admin)
 
-    def require(self, token: str, *, admin: bool) -> None:
+    def role_of(self, token: str) -> str | None:
         if self.is_admin(token):
-            return
-        if not _same(token, self.client):
+            return "admin"
+        return "client" if _same(token, self.client) else None
+
+    def require(self, token: str, *, admin: bool) -> None:
+        role = self.role_of(token)
+        if role is None:
             raise Refusal(
                 401, "The token is missing or wrong. Send it as Authorization: Bearer TOKEN."
             )
-        if admin:
+        if admin and role != "admin":
             raise Refusal(403, "The client token can only assign and convert. Use the admin token.")
 
     def signature(self, text: str) -> str:

@@ -1,5 +1,6 @@
 """Who may call a route."""
 
+from collections.abc import Mapping
 from typing import Any, TypeAlias
 
 from litestar.connection import ASGIConnection
@@ -14,19 +15,19 @@ def tokens_of(connection: Connection) -> Tokens:
     return tokens
 
 
-def token_in(connection: Connection) -> str:
+def token_of(headers: Mapping[str, str]) -> str:
     """Another scheme, such as Basic, is a proxy's own."""
-    scheme, _, token = connection.headers.get("authorization", "").partition(" ")
-    return token.strip() if scheme.lower() == "bearer" else connection.headers.get("x-api-key", "")
+    scheme, _, token = headers.get("authorization", "").partition(" ")
+    return token.strip() if scheme.lower() == "bearer" else headers.get("x-api-key", "")
 
 
 def is_admin(connection: Connection) -> bool:
-    return tokens_of(connection).is_admin(token_in(connection))
+    return tokens_of(connection).is_admin(token_of(connection.headers))
 
 
 async def needs_a_token(connection: Connection, _: Any) -> None:
-    tokens_of(connection).require(token_in(connection), admin=False)
+    tokens_of(connection).require(token_of(connection.headers), admin=False)
 
 
 async def needs_the_admin(connection: Connection, _: Any) -> None:
-    tokens_of(connection).require(token_in(connection), admin=True)
+    tokens_of(connection).require(token_of(connection.headers), admin=True)

@@ -10,18 +10,20 @@ from litestar.datastructures import State
 from litestar.openapi import OpenAPIConfig
 from litestar.openapi.plugins import JsonRenderPlugin
 from litestar.openapi.spec import Components, SecurityScheme, Server
+from litestar.types import ASGIApp
 
 from bestarm import __version__
 from bestarm.service.http import admin, dashboard, monitoring, openfeature, sessions, traffic
 from bestarm.service.http.bodies import MAX_BODY, Body, Evaluation
 from bestarm.service.http.replies import AnyRequest, as_problem
+from bestarm.service.http.shortcut import Shortcut
 from bestarm.service.service import Service
 from bestarm.service.tokens import VARIABLES, Tokens
 
 
-def create_app(service: Service, tokens: Tokens, origins: Sequence[str] = ()) -> Litestar:
+def create_app(service: Service, tokens: Tokens, origins: Sequence[str] = ()) -> ASGIApp:
     requests = monitoring.Requests()
-    return Litestar(
+    app = Litestar(
         route_handlers=[
             traffic.routes,
             openfeature.routes,
@@ -41,6 +43,7 @@ def create_app(service: Service, tokens: Tokens, origins: Sequence[str] = ()) ->
         logging_config=None,
         lifespan=[lambda _: service.running()],
     )
+    return Shortcut(app)
 
 
 @get("/openapi.json", operation_id="describe", tags=["monitoring"])

@@ -12,7 +12,7 @@ from litestar.utils.scope.state import ScopeState
 
 from bestarm.service.backroom import pages
 from bestarm.service.http import sessions
-from bestarm.service.http.access import Connection, needs_the_admin, token_in, tokens_of
+from bestarm.service.http.access import Connection, needs_the_admin, token_of, tokens_of
 from bestarm.service.http.bodies import Key, NewArm, NewExperiment
 from bestarm.service.http.replies import (
     NO_STORE,
@@ -44,7 +44,7 @@ async def _needs_this_site(connection: Connection, _: Any) -> None:
 
 
 async def _needs_a_login(connection: Connection, handler: Any) -> None:
-    if token_in(connection):
+    if token_of(connection.headers):
         await needs_the_admin(connection, handler)
     elif not connection.session:
         raise _NotLoggedIn

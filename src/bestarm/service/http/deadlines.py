@@ -1,6 +1,7 @@
 """uvicorn waits for ever for a client that stops sending or reading. This protocol does not."""
 
 import asyncio
+import socket
 from typing import Any, ClassVar
 
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
@@ -30,7 +31,11 @@ class WithDeadlines(HttpToolsProtocol):
 
     def connection_made(self, transport: Any) -> None:
         super().connection_made(transport)
-        transport.set_write_buffer_limits(high=0)  # so that any byte left unsent is timed
+        if hasattr(
+            socket, "TCP_USER_TIMEOUT"
+        ):  # for the last bytes of a reply, too few to pause it
+            option = socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, int(2000 * SECONDS_TO_READ)
+            transport.get_extra_info("socket").setsockopt(*option)
         self._to_send = self.loop.call_later(SECONDS_TO_SEND, self._time_out)
 
     def data_received(self, data: bytes) -> None:

@@ -3,12 +3,10 @@
 import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
 import sqlalchemy as sa
-from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import ArgumentError, DataError, IntegrityError, SQLAlchemyError
 
 from bestarm.core.errors import InputError, MissingExtra
@@ -101,28 +99,6 @@ class Database:
         """Call `work` in a transaction of its own, with that connection first."""
         with self.transaction(writes=writes) as connection:
             return work(connection, *arguments)
-
-
-def upsert(
-    connection: sa.Connection, table: sa.Table, rows: list[dict[str, Any]], *, adds: bool = False
-) -> None:
-    """Insert rows. One whose key is there replaces the old cells, or `adds` to them."""
-    if rows:
-        connection.execute(_upsert(connection.dialect.name, table, adds), rows)
-
-
-@cache
-def _upsert(dialect: str, table: sa.Table, adds: bool) -> sa.Executable:
-    insert: Any = sqlite.insert(table) if dialect == "sqlite" else postgresql.insert(table)
-    changes = {
-        column.name: column + new if adds else new
-        for column, new in zip(table.c, insert.excluded, strict=True)
-        if not column.primary_key
-    }
-    statement: sa.Executable = insert.on_conflict_do_update(
-        index_elements=list(table.primary_key), set_=changes
-    )
-    return statement
 
 
 def cause(error: BaseException) -> str:

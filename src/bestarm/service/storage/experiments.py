@@ -10,6 +10,8 @@ import sqlalchemy as sa
 
 from bestarm.service.experiment import Experiment
 from bestarm.service.refusals import Busy, damaged_experiment, unknown_experiment
+from bestarm.service.storage import prepared
+from bestarm.service.storage.prepared import Among
 from bestarm.service.storage.tables import experiments, periods
 
 
@@ -34,14 +36,14 @@ class Record:
 
 
 _HEADS = sa.select(*experiments.c[Head._fields])
-_SOME_HEADS = _HEADS.where(experiments.c.key.in_(sa.bindparam("keys", expanding=True)))
+_SOME_HEADS = _HEADS.where(Among(experiments.c.key))
 # A writer never waits for one experiment's lock, since the traffic of others would wait with it.
 _FREE_HEADS = _SOME_HEADS.with_for_update(skip_locked=True)
 
 
 def heads(connection: sa.Connection, keys: Collection[str], *, lock: bool = False) -> list[Head]:
     """With `lock`, those that another writer holds are left out."""
-    rows = connection.execute(_FREE_HEADS if lock else _SOME_HEADS, {"keys": list(keys)})
+    rows = prepared.rows(connection, _FREE_HEADS if lock else _SOME_HEADS, keys)
     return list(map(Head._make, rows))
 
 

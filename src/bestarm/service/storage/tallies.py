@@ -9,7 +9,8 @@ import sqlalchemy as sa
 from bestarm.core.arrays import Floats
 from bestarm.live import ledger
 from bestarm.service.experiment import METRIC
-from bestarm.service.storage.database import upsert
+from bestarm.service.storage import prepared
+from bestarm.service.storage.prepared import Among, upsert
 from bestarm.service.storage.tables import cells, checkpoints, visitors
 
 Place: TypeAlias = tuple[int, int]  # a period, and an arm
@@ -38,30 +39,20 @@ class Cell(NamedTuple):
 _CELLS = sa.select(*cells.c[("period", "arm", *Cell._fields)]).where(
     cells.c.experiment == sa.bindparam("id"), cells.c.metric == METRIC
 )
-_SOME_CELLS = _CELLS.where(cells.c.period.in_(sa.bindparam("periods", expanding=True)))
+_SOME_CELLS = _CELLS.where(Among(cells.c.period))
 
 
 def add_visitors(connection: sa.Connection, id: int, new: Mapping[Place, int]) -> None:
-    rows = [
-        {"experiment": id, "period": period, "arm": arm, "count": count}
-        for (period, arm), count in new.items()
-    ]
-    upsert(connection, visitors, rows, adds=True)
+    upsert(connection, visitors, [(id, *place, count) for place, count in new.items()], adds=True)
 
 
 def cells_in(connection: sa.Connection, id: int, periods: Collection[int]) -> dict[Place, Cell]:
-    if not periods:
-        return {}
-    rows = connection.execute(_SOME_CELLS, {"id": id, "periods": list(periods)})
+    rows = prepared.rows(connection, _SOME_CELLS, periods, id=id)
     return {(period, arm): Cell(*cell) for period, arm, *cell in rows}
 
 
 def set_cells(connection: sa.Connection, id: int, new: Mapping[Place, Cell]) -> None:
-    rows = [
-        {"experiment": id, "period": period, "arm": arm, "metric": METRIC, **cell._asdict()}
-        for (period, arm), cell in new.items()
-    ]
-    upsert(connection, cells, rows)
+    upsert(connection, cells, [(id, *place, METRIC, *cell) for place, cell in new.items()])
 
 
 def ledger_rows(connection: sa.Connection, id: int, span: range, arms: int) -> Floats:
@@ -103,4 +94,4 @@ def checkpoint(connection: sa.Connection, id: int) -> bytes | None:
 
 
 def set_checkpoint(connection: sa.Connection, id: int, state: bytes) -> None:
-    upsert(connection, checkpoints, [{"experiment": id, "state": state}])
+    upsert(connection, checkpoints, [(id, state)])

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from bestarm.service.experiment import METRIC
 from bestarm.service.routing import Enrolment
-from bestarm.service.storage.database import upsert
+from bestarm.service.storage.prepared import Among, rows, upsert
 from bestarm.service.storage.tables import events, experiments, keeps, totals, units
 
 
@@ -28,24 +28,18 @@ class UnitRow(NamedTuple):
 
 
 def _of_units(table: sa.Table, *columns: str) -> sa.Select[Any]:
-    return sa.select(*table.c[("unit", *columns)]).where(
-        table.c.experiment == sa.bindparam("id"),
-        table.c.unit.in_(sa.bindparam("units", expanding=True)),
-    )
+    query = sa.select(*table.c[("unit", *columns)])
+    return query.where(table.c.experiment == sa.bindparam("id"), Among(table.c.unit))
 
 
 _ENROLMENTS = _of_units(units, *Enrolment._fields)
 _TOTALS = _of_units(totals, "value").where(totals.c.metric == METRIC)
 _EVENTS = _of_units(events, *Event._fields).where(events.c.name == METRIC)
-_KEEPS = sa.select(keeps).where(keeps.c.unit.in_(sa.bindparam("units", expanding=True)))
-
-
-def _rows(connection: sa.Connection, query: Any, id: int, names: Collection[str]) -> Sequence[Any]:
-    return connection.execute(query, {"id": id, "units": list(names)}).all() if names else ()
+_KEEPS = sa.select(keeps).where(Among(keeps.c.unit))
 
 
 def enrolments(connection: sa.Connection, id: int, names: Collection[str]) -> dict[str, Enrolment]:
-    return {row[0]: Enrolment(*row[1:]) for row in _rows(connection, _ENROLMENTS, id, names)}
+    return {row[0]: Enrolment(*row[1:]) for row in rows(connection, _ENROLMENTS, names, id=id)}
 
 
 def enrolments_everywhere(connection: sa.Connection, unit: str) -> dict[int, Enrolment]:
@@ -57,45 +51,37 @@ def enrolments_everywhere(connection: sa.Connection, unit: str) -> dict[int, Enr
 
 
 def enrol(connection: sa.Connection, id: int, new: Mapping[str, Enrolment]) -> None:
-    rows = [{"experiment": id, "unit": unit, **own._asdict()} for unit, own in new.items()]
-    upsert(connection, units, rows)
+    upsert(connection, units, [(id, unit, *enrolment) for unit, enrolment in new.items()])
 
 
 def kept_at(connection: sa.Connection, names: Collection[str]) -> dict[str, float]:
-    return dict(connection.execute(_KEEPS, {"units": list(names)}).all()) if names else {}
+    return dict(rows(connection, _KEEPS, names))
 
 
 def keep(connection: sa.Connection, times: Mapping[str, float]) -> None:
     """In one order for all writers, so that none waits for another in a circle."""
-    upsert(connection, keeps, [{"unit": unit, "time": times[unit]} for unit in sorted(times)])
+    upsert(connection, keeps, sorted(times.items()))
 
 
 def totals_of(connection: sa.Connection, id: int, names: Collection[str]) -> dict[str, float]:
-    return dict(_rows(connection, _TOTALS, id, names))
+    return dict(rows(connection, _TOTALS, names, id=id))
 
 
 def events_of(connection: sa.Connection, id: int, names: Collection[str]) -> dict[str, list[Event]]:
     found = defaultdict(list)
-    for unit, *event in _rows(connection, _EVENTS, id, names):
+    for unit, *event in rows(connection, _EVENTS, names, id=id):
         found[unit].append(Event(*event))
     return found
 
 
 def add_events(connection: sa.Connection, id: int, new: Sequence[tuple[str, int, Event]]) -> None:
     """Each has its unit, and its number among that unit's."""
-    rows = [
-        {"experiment": id, "unit": unit, "name": METRIC, "number": number, **event._asdict()}
-        for unit, number, event in new
-    ]
-    upsert(connection, events, rows)
+    upsert(connection, events, [(id, unit, METRIC, number, *event) for unit, number, event in new])
 
 
 def set_totals(connection: sa.Connection, id: int, new: Mapping[str, tuple[float, int]]) -> None:
-    rows = [
-        {"experiment": id, "unit": unit, "metric": METRIC, "value": value, "events": count}
-        for unit, (value, count) in new.items()
-    ]
-    upsert(connection, totals, rows)
+    """Each unit has its value, and the count of its events."""
+    upsert(connection, totals, [(id, unit, METRIC, *total) for unit, total in new.items()])
 
 
 def exposed_after(connection: sa.Connection, id: int, unit: str, most: int) -> list[UnitRow]:

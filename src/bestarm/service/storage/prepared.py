@@ -1,0 +1,80 @@
+"""The statements of traffic, compiled once. SQLAlchemy would spend more on each than the database does."""
+
+import re
+from collections.abc import Collection, Sequence
+from functools import cache
+from itertools import chain
+from typing import Any
+
+import msgspec
+import sqlalchemy as sa
+from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.ext.compiler import compiles
+
+_ROWS_A_STATEMENT = 50
+
+
+class Among(sa.FunctionElement[bool]):
+    """`Among(column)` holds where the column has one of the values that `rows` is given."""
+
+    inherit_cache = True
+
+
+@compiles(Among, "sqlite")
+def _among_in_sqlite(element: Among, compiler: Any, **options: Any) -> str:
+    return f"{compiler.process(element.clauses)} IN (SELECT value FROM json_each(:among))"
+
+
+@compiles(Among, "postgresql")
+def _among_in_postgresql(element: Among, compiler: Any, **options: Any) -> str:
+    return f"{compiler.process(element.clauses)} = ANY(%(among)s)"
+
+
+def rows(
+    connection: sa.Connection, query: sa.Select[Any], among: Collection[Any], **parameters: Any
+) -> Sequence[Any]:
+    if not among:
+        return ()
+    dialect = connection.dialect.name
+    text, constants = _compiled(query, dialect)
+    values = msgspec.json.encode(list(among)).decode() if dialect == "sqlite" else list(among)
+    return connection.exec_driver_sql(text, constants | parameters | {"among": values}).all()
+
+
+def upsert(
+    connection: sa.Connection, table: sa.Table, rows: list[tuple[Any, ...]], *, adds: bool = False
+) -> None:
+    """Each row has every column. One whose key is there replaces the old cells, or `adds` to them."""
+    # A statement for each row would give up Python's lock, and wait for it, at every one.
+    for first in range(0, len(rows), _ROWS_A_STATEMENT):
+        part = rows[first : first + _ROWS_A_STATEMENT]
+        text = _upsert(table, connection.dialect.name, adds, len(part))
+        connection.exec_driver_sql(text, tuple(chain.from_iterable(part)))
+
+
+@cache
+def _compiled(query: sa.Select[Any], dialect: str) -> tuple[str, dict[str, Any]]:
+    compiled = query.compile(dialect=_dialect(dialect, "named", "pyformat"))
+    return str(compiled), dict(compiled.params)
+
+
+@cache
+def _upsert(table: sa.Table, dialect: str, adds: bool, rows: int) -> str:
+    insert: Any = sqlite.insert(table) if dialect == "sqlite" else postgresql.insert(table)
+    changes = {
+        column.name: column + new if adds else new
+        for column, new in zip(table.c, insert.excluded, strict=True)
+        if not column.primary_key
+    }
+    statement = insert.on_conflict_do_update(index_elements=list(table.primary_key), set_=changes)
+    text = str(statement.compile(dialect=_dialect(dialect, "qmark", "format")))
+    return re.sub(
+        r"(?<=VALUES )\(.*\)(?= ON CONFLICT)", lambda row: ", ".join([row[0]] * rows), text
+    )
+
+
+def _dialect(name: str, of_sqlite: str, of_postgresql: str) -> sa.Dialect:
+    """The two drivers spell parameters differently."""
+    if name == "sqlite":
+        return sqlite.dialect(paramstyle=of_sqlite)
+    return postgresql.psycopg.dialect(paramstyle=of_postgresql)  # type: ignore[no-untyped-call]
