@@ -226,3 +226,85 @@ def test_a_lower_quantile_of_load_time_wins():
     result = ba.analyze(frame, value="p95(load_ms)")
     assert result.verdict.winner == "B"
     assert result.arms[0].mean == pytest.approx(np.quantile(loads[:3000], 0.95))
+
+
+def test_a_filter_on_events_that_drops_those_with_none_is_untrusted():
+    events = purchases(range(1, 81), amount=np.arange(80.0))
+    verdict = ba.analyze(USERS, events=events, value="amount", where="amount < 500").verdict
+    assert verdict.status == "untrusted" and "all 120 users who had none" in verdict.text
+    everyone = purchases(range(1, 201), amount=np.arange(200.0))
+    assert (
+        ba.analyze(USERS, events=everyone, value="amount", where="amount < 99").verdict.status
+        == "undecided"
+    )
+
+
+def over_forty_days():
+    users = pl.DataFrame({"user_id": range(800), "variant": ["A", "B"] * 400})
+    users = users.with_columns(exposed_at=START + pl.duration(days=pl.col("user_id") // 20))
+    soon = pl.col("exposed_at") + pl.duration(minutes=5)
+    bought = users.filter(pl.col("user_id") % 4 < 2).select(
+        "user_id", event=pl.lit("purchase"), timestamp=soon
+    )
+    return users, bought
+
+
+@pytest.mark.parametrize(("window", "each"), [(None, 200), ("2d", 180)])
+def test_events_that_stop_early_end_the_data(window, each):
+    users, bought = over_forty_days()
+    result = ba.analyze(users, events=bought.head(200), window=window)
+    assert counts(result) == [(each / 2, each)] * 2
+
+
+def test_an_event_from_the_future_closes_no_window():
+    users, bought = over_forty_days()
+    stray = bought.head(1).with_columns(timestamp=datetime(2132, 1, 1))
+    assert ba.analyze(users, events=bought.vstack(stray), window="2d").events.too_new == 40
+
+
+def test_clocks_that_seem_to_differ_are_asked_about():
+    users, bought = over_forty_days()
+    with pytest.raises(ba.Question, match="clocks seem to differ"):
+        ba.analyze(users, events=bought.with_columns(pl.col("timestamp") - pl.duration(hours=4)))
+
+
+def test_a_filter_picks_one_of_several_tests():
+    other = USERS.with_columns(variant=pl.lit("A"), experiment=pl.lit("other"))
+    users = pl.concat([other, USERS.with_columns(experiment=pl.lit("ours"))])
+    result = ba.analyze(users, events=EVENTS, where="experiment = 'ours'")
+    assert counts(result) == [(20, 100), (30, 100)]
+
+
+def test_events_find_their_units_through_their_sessions():
+    sessions = pl.DataFrame({"session_id": range(1, 201), "user_id": range(200, 0, -1)})
+    events = EVENTS.rename({"user_id": "session_id"})
+    assert counts(ba.analyze(USERS, events=events, join=sessions)) == [(30, 100), (20, 100)]
+    with pytest.raises(ba.InputError, match="not the same ID"):
+        ba.analyze(USERS, events=events, event_unit="session_id")
+
+
+@pytest.mark.parametrize("metrics", [None, "amount"])
+def test_a_column_of_the_units_may_be_the_outcome(metrics):
+    users = USERS.with_columns(signed_up=pl.col("user_id") <= 7)
+    assert counts(ba.analyze(users, events=EVENTS, conversions="signed_up", metrics=metrics)) == [
+        (4, 100),
+        (3, 100),
+    ]
+
+
+def test_in_a_log_a_units_own_value_counts_once():
+    seen = USERS.with_columns(action=pl.lit("view"), duration=pl.col("user_id") * 1.5)
+    log = seen.vstack(seen.head(20).with_columns(action=pl.lit("enroll")))
+    (metric,) = ba.analyze(log, conversions="enroll", metrics="duration").metrics
+    assert [arm.mean for arm in metric.arms] == pytest.approx([150, 151.5])
+
+
+def test_retention_that_decides_shows_those_old_enough():
+    users, bought = over_forty_days()
+    returns = bought.with_columns(pl.col("timestamp") + pl.duration(days=3)).head(370)
+    row = next(
+        line
+        for line in str(ba.analyze(users, events=returns, retention=[3])).splitlines()
+        if line[:2] == "A "
+    )
+    assert row.split()[1:4] == ["180", "360", "50.00%"]

@@ -1,5 +1,6 @@
 """A real PostgreSQL: its own types, its names, and what must never happen to it."""
 
+import polars as pl
 import psycopg
 import pytest
 from servers import free_port
@@ -71,3 +72,34 @@ def test_a_database_that_is_down(needs):
     with pytest.raises(ba.InputError, match="Check that it is up") as raised:
         ba.analyze("seen", connect=f"postgresql://me:s3cret@127.0.0.1:{free_port()}/shop")
     assert "s3cret" not in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"value": "avg(amount)"},
+        {
+            "value": "sum(amount)",
+            "blank": "zero",
+            "metrics": ["amount > 0", "amount is not null"],
+            "cap": "99%",
+        },
+        {"conversions": "state = 'paid'", "segment": "is_member", "converted_at": "created_at"},
+        {"conversions": "answer"},
+    ],
+)
+def test_rows_that_repeat_a_unit_are_read_as_a_frames_are(address, options):
+    query = """SELECT user_id::text, exposed_at, is_member, created_at, (amount * n)::float8 AS amount,
+        CASE WHEN user_id::text < '8' THEN 'A' ELSE 'B' END AS variant,
+        CASE WHEN amount > 0 THEN 'paid' ELSE 'open' END AS state,
+        CASE WHEN amount > 0 THEN 'yes' ELSE 'no' END AS answer
+        FROM seen LEFT JOIN orders USING (user_id) CROSS JOIN generate_series(1, 2) n"""
+    with psycopg.connect(address) as connection:
+        frame = pl.read_database(query, connection, infer_schema_length=None)
+    there, here = ba.analyze(query, connect=address, **options), ba.analyze(frame, **options)
+    assert [arm.mean for arm in there.arms] == pytest.approx([arm.mean for arm in here.arms])
+
+
+def test_a_name_that_a_query_has_twice(address):
+    with pytest.raises(ba.InputError, match="user_id twice"):
+        ba.analyze("SELECT * FROM seen s JOIN orders o ON s.user_id = o.user_id", connect=address)

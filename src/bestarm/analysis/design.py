@@ -14,7 +14,7 @@ from bestarm.core.errors import InputError
 from bestarm.core.tally import Tally
 from bestarm.reading import Reading
 
-Fault = Literal["before_and_after", "split", "cluster_sizes", "units_in_several_arms"]
+Fault = Literal["before_and_after", "split", "filter", "cluster_sizes", "units_in_several_arms"]
 
 
 @dataclass(frozen=True)
@@ -73,6 +73,8 @@ def assess(reading: Reading, settings: Settings) -> Design:
         faults.append("before_and_after")
     if "split" in found and (split_moved or not found["split"].passed):
         faults.append("split")
+    if reading.unjudged > checks.MIXED_SHARE * tally.visitors.sum():
+        faults.append("filter")
     if tally.clusters and not is_adaptive:
         found["cluster_sizes"] = checks.cluster_sizes(tally, tally.clusters)
         if not found["cluster_sizes"].passed:

@@ -227,7 +227,10 @@ class Spec:
     )
     join_unit: str | None = _declare("tables", "The column of IDs in what is joined.")
     zone: str | None = _declare(
-        "tables", "Say that the times without a zone are in UTC.", "utc", _one_of("utc")
+        "tables",
+        "Say that every time without a zone is in UTC.",
+        "utc",
+        _one_of("utc"),
     )
     funnel: Names = _declare(
         "metrics", "Steps that count only in this order.", "EVENT,EVENT", _names

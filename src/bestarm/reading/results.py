@@ -142,6 +142,7 @@ class Reading:
             conversions are not those of its own visitors.
         retention: For each day after the exposure, the share of units that were active on it.
         where: The filter that the units passed.
+        unjudged: The units that it left out only because they have no event for it to look at.
         live: The state of the live experiment that this is an export of.
     """
 
@@ -160,6 +161,7 @@ class Reading:
     funnel: tuple[StepMetrics, ...] = ()
     retention: Mapping[int, Metric] = field(default_factory=dict)
     where: str | None = None
+    unjudged: int = 0
     live: Mapping[str, Any] = field(default_factory=dict)
 
     @property

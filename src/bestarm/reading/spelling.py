@@ -83,7 +83,9 @@ class Spelling:
         if self.yes:
             word = _word(cell)
             is_known = word.is_in([*self.yes, *self.no])
-            return nw.when(is_known).then(word.is_in(list(self.yes)).cast(nw.Float64))
+            return nw.when(is_known).then(
+                word.is_in(list(self.yes)).cast(nw.Int32).cast(nw.Float64)
+            )
         text = cell.str.replace_all(_NOISE, "")
         for pattern, replacement in _NEGATIVES:
             text = text.str.replace_all(pattern, replacement)

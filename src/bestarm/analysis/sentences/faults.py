@@ -5,11 +5,12 @@ import numpy as np
 from bestarm.analysis.checks import randomized
 from bestarm.analysis.sentences.figures import Figures
 from bestarm.core.options import option
-from bestarm.core.wording import listing, percent, plural, plural_of
-from bestarm.reading.results import Units
+from bestarm.core.wording import listing, percent, plural, plural_of, shorten
+from bestarm.reading.results import Reading
 
 
-def untrusted(figures: Figures, units: Units | None) -> list[str]:
+def untrusted(figures: Figures, reading: Reading) -> list[str]:
+    units = reading.units
     design, noun = figures.found.comparison.design, figures.tally.noun
     lead = f"{figures.lead()}, but"
     if design.fault == "before_and_after":
@@ -17,6 +18,15 @@ def untrusted(figures: Figures, units: Units | None) -> list[str]:
             f"Do not trust this result: it is a before and after. {design.checks['arms_overlap'].text}",
             f"{lead} anything else that changed then could cause that.",
             "Run the arms at the same time, or let them take many turns.",
+        ]
+    if design.fault == "filter":
+        where = shorten(reading.where or "")
+        return [
+            f"Do not trust this result: {where} is about events, so it left out all "
+            f"{plural(reading.unjudged, noun)} who had none.",
+            f"{lead} the arm may change who has any.",
+            f"To count only some events, write sum(COL) filter (where {where}). To choose "
+            f"{plural_of(noun)}, filter on a table of them, given with {option('join')}.",
         ]
     if design.fault == "cluster_sizes":
         return [

@@ -186,7 +186,7 @@ class _Writer:
 
     def _untrusted(self) -> list[str]:
         reading = self.context.reading
-        *findings, advice = untrusted(self.figures, reading.units)
+        *findings, advice = untrusted(self.figures, reading)
         if reading.where and self.design.fault == "split":
             cause = f"If the arm itself can change whether {shorten(reading.where)}"
             advice = f"{cause}, drop that filter. {advice}"

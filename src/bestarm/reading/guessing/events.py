@@ -6,10 +6,13 @@ from bestarm.core.spec import NONE
 from bestarm.core.wording import listing, nearest
 from bestarm.reading import vocabulary as v
 from bestarm.reading.guessing.evidence import Candidate, Guesses, Strength, could_each
+from bestarm.reading.guessing.merging import is_alike_within
 from bestarm.reading.guessing.time import holds_times
 from bestarm.reading.sources.table import Column, Table
 
 MAX_EVENT_NAMES = 5000
+ANY_EVENT = "count(*) > 0"
+_MERGES = {"max": "the unit's own value stands on each row", "sum": "a unit's rows are added up"}
 _KINDS = frozenset({"type", "kind"})
 
 
@@ -78,6 +81,11 @@ def guess_exposure(labels: tuple[str, ...], guesses: Guesses) -> None:
 def guess_id(table: Table, unit: Column, name: str, guesses: Guesses) -> Column:
     """Find the column of the same IDs as `unit`, for the option `name`."""
     if given := table.find_one(getattr(guesses.spec, name), name) or table.get(unit.name):
+        if _is_of_sessions(given) and not _is_of_sessions(unit) and v.mentions(unit.name, v.PERSON):
+            raise InputError(
+                f"{given.name} is not the same ID as {unit.name}, though their numbers may be alike. "
+                f"Pass a table that has both as {option('join')}."
+            )
         return given
     candidates = [
         Candidate(
@@ -89,10 +97,14 @@ def guess_id(table: Table, unit: Column, name: str, guesses: Guesses) -> Column:
     if not candidates:
         raise InputError(
             f"None of {listing(table.columns, most=20)} seems to be the same ID as {unit.name}. Name "
-            f"it with {option(name, 'COL')}."
+            f"it with {option(name, 'COL')}, or pass a table that has both IDs as {option('join')}."
         )
     taken = guesses.choose(could_each(candidates, f"be the same ID as {unit.name}"), candidates)
     return table.find(taken.choice.value, name)
+
+
+def _is_of_sessions(column: Column) -> bool:
+    return v.mentions(column.name, frozenset({"session"})) and not v.mentions(column.name, v.PERSON)
 
 
 def _is_the_same_id(column: Column, unit: Column) -> Strength:
@@ -152,9 +164,7 @@ def guess_outcome_of_events(table: Table, labels: tuple[str, ...], guesses: Gues
         for label in others
     ]
     if not labels:
-        candidates.append(
-            Candidate(Choice("conversions", "count(*) > 0", "any event"), Strength.NONE)
-        )
+        candidates.append(Candidate(Choice("conversions", ANY_EVENT, "any event"), Strength.NONE))
     candidates += [
         Candidate(Choice("value", column.name), Strength.NONE)
         for column in table.columns.values()
@@ -168,3 +178,27 @@ def guess_outcome_of_events(table: Table, labels: tuple[str, ...], guesses: Gues
     if len(candidates) == 1:
         candidates = [candidates[0]._replace(strength=Strength.SURE)]
     guesses.choose("More than one thing in the events could be the outcome.", candidates)
+
+
+def guess_own_values(log: Table, unit: Column, guesses: Guesses) -> None:
+    """In one log a unit's own value may stand on each of its rows, and must then not be added up."""
+
+    def is_own(name: str) -> bool:
+        column = log.columns.get(name)
+        if column is None or column.flag or v.mentions(name, v.LEVELS):
+            return False
+        return is_alike_within(unit, column, log)
+
+    for name in ("value", "metrics", "guardrails"):
+        given = getattr(guesses.spec, name)
+        texts = [given] if isinstance(given, str) else list(given or ())
+        for at, text in enumerate(texts):
+            if not is_own(text):
+                continue
+            candidates = []
+            for merge, meaning in _MERGES.items():
+                written = (*texts[:at], f"{merge}({text})", *texts[at + 1 :])
+                choice = Choice(name, written[0] if len(written) == 1 else written, meaning)
+                candidates.append(Candidate(choice, Strength.NONE, f"For {text}, {meaning}."))
+            guesses.presume(f"A {guesses.spec.noun} can have several rows of {text}.", candidates)
+            texts[at] = f"max({text})"

@@ -49,12 +49,12 @@ def _candidates(named: Named, unit: Column, table: Table, guesses: Guesses) -> l
         )
 
     added = f"a {noun}'s rows are added up"
-    if orders and _is_alike_within(orders, column, table):
+    if orders and is_alike_within(orders, column, table):
         return [candidate("once", Strength.SURE, f"each {orders.name} counts once, not each line")]
     if formula.bottom:
         return [candidate("sum", Strength.SURE, added)]
     is_level = v.mentions(column.name, v.LEVELS)
-    if not is_level and not orders and _is_alike_within(unit, column, table):
+    if not is_level and not orders and is_alike_within(unit, column, table):
         own = f"the {noun}'s own value stands on each row"
         return [candidate("max", Strength.NONE, own), candidate("sum", Strength.NONE, added)]
     is_amount = v.mentions(column.name, _AMOUNTS) and not v.mentions(
@@ -69,12 +69,12 @@ def _candidates(named: Named, unit: Column, table: Table, guesses: Guesses) -> l
 def _counted_as_often(bottom: Term, top: Term, table: Table) -> Term:
     """What stands on each line beside an order's total, such as a 1, counts once as well."""
     is_plain = bottom == Term(bottom.column)
-    if is_plain and top.order and _is_alike_within(top.order, bottom.column, table, amounts=1):
+    if is_plain and top.order and is_alike_within(top.order, bottom.column, table, amounts=1):
         return replace(top, column=bottom.column)
     return bottom
 
 
-def _is_alike_within(key: Column, column: Column, table: Table, amounts: int = _TELLING) -> bool:
+def is_alike_within(key: Column, column: Column, table: Table, amounts: int = _TELLING) -> bool:
     """Say whether the rows of one `key` always agree in a column, in so many different `amounts`."""
     groups = _repeated(key.cells, column.cells)
     if not table.is_complete and all(len(cells) == 1 for cells in groups):

@@ -1,7 +1,7 @@
 """When the exposures and the events were, on one scale."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import narwhals as nw
 
@@ -13,6 +13,13 @@ from bestarm.reading import times
 from bestarm.reading.dates import DAY
 from bestarm.reading.sources.table import Column
 from bestarm.reading.sql.building import Scope
+
+
+class End(NamedTuple):
+    """When the data end. `is_early` says that the events stop well before the exposures do."""
+
+    at: float
+    is_early: bool = False
 
 
 @dataclass(frozen=True)

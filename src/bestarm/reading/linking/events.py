@@ -13,6 +13,7 @@ from bestarm.reading.sources.repeats import has_repeats
 from bestarm.reading.sources.table import Column, Frame, Table
 
 _COPIES, _ID = "__copies", "__event_id"
+_WIDEST_ZONE = 14 * 3600
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,9 @@ class Pass:
 def used_events(ledger: Ledger, at: nw.Expr, event_id: Column | None, used: list[Column]) -> Frame:
     """`used` are the columns that the metrics read."""
     columns, values = ledger.events.columns, list(ledger.values)
-    is_used = nw.any_horizontal(~nw.col(values).is_null(), ignore_nulls=True)
+    is_used = nw.col(KEY).is_null() & ~nw.col(KEY).is_null()  # none, if no metric is of events
+    if values:
+        is_used = nw.any_horizontal(~nw.col(values).is_null(), ignore_nulls=True)
     frame = columns.frame.with_columns(at.alias(AT), **ledger.values).filter(is_used)
     each_once = frame.select(KEY, AT, *values, nw.lit(1, nw.Int64).alias(_COPIES))
     if event_id is None:
@@ -72,6 +75,7 @@ def first_pass(units: Frame, events: Frame, ledger: Ledger) -> Pass:
         "known": is_known,
         "undated": is_known & nw.col(AT).is_null(),
         "early": AGE < 0,
+        "just_early": (AGE < 0) & (AGE > -_WIDEST_ZONE),
         "repeated": nw.col(_COPIES) - 1,
     }
     if window:

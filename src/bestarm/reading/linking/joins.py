@@ -1,5 +1,6 @@
 """Add the columns of another table to the rows of the same units."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import narwhals as nw
@@ -7,12 +8,31 @@ import narwhals as nw
 from bestarm.core.errors import InputError
 from bestarm.core.options import option
 from bestarm.core.wording import listing, plural
+from bestarm.reading import vocabulary as v
 from bestarm.reading.linking.frames import all_columns, figures, left_join, resampled
 from bestarm.reading.linking.ids import KEY, Ids, keyed, no_match
 from bestarm.reading.sources.repeats import has_repeats
 from bestarm.reading.sources.table import Table
 
 _FOUND = "__found"
+
+
+def with_their_units(
+    events: Table, exposures: Table, joins: Sequence[Table]
+) -> tuple[Table, list[Table]]:
+    """Events may have only a session's ID, and one of the `joins` say whose each session is.
+
+    Return the events, and the joins that are left for the exposures.
+    """
+    for other in joins:
+        ids = [own for own in other.columns.values() if v.is_id(own.name)]
+        of_units = [own for own in ids if exposures.get(own.name)]
+        of_events = [own for own in ids if events.get(own.name)]
+        if of_units and of_events and not set(of_units) & set(of_events):
+            key = of_events[0]
+            events = joined(Ids(events, events.find(key.name, "join")), Ids(other, key))
+            return events, [own for own in joins if own is not other]
+    return events, list(joins)
 
 
 def joined(own: Ids, other: Ids) -> Table:

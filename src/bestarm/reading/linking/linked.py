@@ -8,7 +8,7 @@ from bestarm.core.notes import Assumption
 from bestarm.core.options import option
 from bestarm.core.spec import ALL, NONE, Spec
 from bestarm.reading import vocabulary as v
-from bestarm.reading.formulas import without_endings
+from bestarm.reading.formulas import LISTED, without_endings
 from bestarm.reading.guessing import events as guess
 from bestarm.reading.guessing.arm import guess_arm
 from bestarm.reading.guessing.evidence import Candidate, Guesses, Strength
@@ -19,7 +19,7 @@ from bestarm.reading.guessing.time import guess_time
 from bestarm.reading.guessing.unit import guess_unit
 from bestarm.reading.linking import journeys, metrics, rows
 from bestarm.reading.linking.ids import Ids
-from bestarm.reading.linking.joins import joined
+from bestarm.reading.linking.joins import joined, with_their_units
 from bestarm.reading.linking.log import Log
 from bestarm.reading.linking.orders import read_orders
 from bestarm.reading.linking.per_unit import Linked, link
@@ -38,16 +38,30 @@ def read_linked(tables: Tables, given: Spec, purpose: Purpose) -> Readings:
     names = {*table.columns, *(tables.events.columns if tables.events else ())}
     given = metrics.with_lists_parted(guesses.spec, names)
     guesses = replace(guesses, given=given, spec=given)
-    if tables.joins:
+    if tables.events is None:
         table = _with_joins(table, tables.joins, guesses, purpose)
-    if tables.events is not None:
+    else:
+        events, joins = with_their_units(tables.events, table, tables.joins)
+        table = _of_the_chosen_test(_with_joins(table, joins, guesses, purpose), guesses)
         _guess_the_design(table, guesses, purpose)
         if guesses.spec.unit == NONE:
-            return read_orders(table, tables.events, guesses, purpose, _read_orders)
-        return _read_log(table, tables.events, guesses, purpose)
+            return read_orders(table, events, guesses, purpose, _read_orders)
+        return _read_log(table, events, guesses, purpose)
     if _is_a_log(table, guesses, purpose):
         return _read_log(table, table, guesses, purpose)
     return _read_rows(table, guesses, purpose)
+
+
+def _of_the_chosen_test(exposures: Table, guesses: Guesses) -> Table:
+    """A unit may be in several tests, so a filter that picks one must come before its exposure is found."""
+    spec = guesses.spec
+    if not spec.where:
+        return exposures
+    node = metrics.tree_of(spec.where, Scope(Columns(exposures, exposures.frame)))
+    is_of_rows = not node.has_aggregate and all(map(exposures.get, node.names))
+    if is_of_rows and any(v.means(name, v.SEPARATE) for name in node.names):
+        return rows.where_applied(exposures, spec.where, spec.decimal)
+    return exposures
 
 
 def _guess_the_design(table: Table, guesses: Guesses, purpose: Purpose) -> None:
@@ -79,6 +93,8 @@ def _unit(table: Table, spec: Spec, needed_by: str) -> Column:
 
 def _with_joins(table: Table, others: Sequence[Table], guesses: Guesses, purpose: Purpose) -> Table:
     """The arm may be in what is joined, so only the unit is guessed first."""
+    if not others:
+        return table
     own = Guesses(Spec(), Spec(arm=NONE, unit=guesses.spec.unit))
     guess_unit(table, own)
     guesses.set(unit=own.spec.unit)
@@ -182,6 +198,10 @@ def _read_log(table: Table, events: Table, guesses: Guesses, purpose: Purpose) -
         # Every event has a name, so this cannot tell who converted.
         guesses.set(conversions=None)
         wishes = [wish for wish in wishes if wish.option != "conversions"]
+    if spec.conversions == LISTED:
+        guesses.set(conversions=guess.ANY_EVENT)
+    if events is table:
+        guess.guess_own_values(table, unit, guesses)
     has_an_outcome = any(wish.option != "guardrails" for wish in wishes)
     if not (has_an_outcome or steps or days):
         guess.guess_outcome_of_events(events, labels, guesses)
@@ -224,7 +244,9 @@ def _let_the_journey_decide(steps: list[str], last_day: int | None, guesses: Gue
 def _of_units(
     reading: Reading, linked: Linked, key: str, steps: list[str], days: list[int]
 ) -> Reading:
-    reading = replace(reading, units=linked.units.get(key.lower()), events=linked.counts)
+    reading = replace(
+        reading, units=linked.units.get(key.lower()), events=linked.counts, unjudged=linked.unjudged
+    )
     return journeys.with_journeys(reading, steps, days)
 
 

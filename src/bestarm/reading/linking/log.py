@@ -1,6 +1,7 @@
 """Exposures beside their events, and what the spec asks of them as expressions."""
 
 import math
+import time
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
@@ -12,8 +13,8 @@ from bestarm.core.options import option
 from bestarm.core.spec import NONE, Spec
 from bestarm.reading import vocabulary as v
 from bestarm.reading.dates import DAY
-from bestarm.reading.linking import journeys
-from bestarm.reading.linking.clock import Clock
+from bestarm.reading.linking import journeys, left_out
+from bestarm.reading.linking.clock import Clock, End
 from bestarm.reading.linking.events import Pass, first_pass, used_events
 from bestarm.reading.linking.exposures import START, TEST, first_exposures
 from bestarm.reading.linking.frames import (
@@ -41,10 +42,11 @@ from bestarm.reading.linking.reducing import Figure
 from bestarm.reading.sources.table import Column, Frame
 from bestarm.reading.sql.building import Scope
 from bestarm.reading.sql.columns import Columns
-from bestarm.reading.sql.tree import Node
+from bestarm.reading.sql.tree import EVERY_ROW, Node
 from bestarm.reading.units.numbers import quick_type
 
 _GROUP = "__group"
+_FEWEST_MISSED = 50
 
 
 @dataclass(frozen=True)
@@ -81,6 +83,10 @@ class Log:
         return cls(exposed, acting, spec, exposures, Ledger(events, clock, exposure))
 
     @property
+    def is_one_table(self) -> bool:
+        return self.exposed.table is self.acting.table
+
+    @property
     def noun(self) -> str:
         return self.spec.noun or "visitor"
 
@@ -105,7 +111,7 @@ class Log:
         """The columns that a unit has from its first exposure. In a log, most are an event's."""
         table = self.exposed.table
         columns = [own for own in all_columns(table) if own is not self.exposed.column]
-        if table is not self.acting.table:
+        if not self.is_one_table:
             return columns
         names = [text for text in listed(self.spec.covariate) if not self.is_of_events(text)]
         if self.spec.where:
@@ -145,15 +151,33 @@ class Log:
             node = node._replace(operation="avg", value=None)
         return value_of_unit(node, self._units("before"))
 
-    def condition(self, where: str) -> nw.Expr:
-        """One on the events alone holds if any of them meets it."""
-        node, events = tree_of(where, self.ledger.events), self.ledger.events
-        own = {name for name in node.names if self.exposures.has(name)} - {
-            events.event and events.event.name
-        }
-        if not node.has_aggregate and not own and all(map(events.has, node.names)):
-            node = any_row(node)
-        return self._units("window").truth(node)
+    def condition(self, where: str) -> tuple[nw.Expr, nw.Expr | None]:
+        """Say who passes. A condition on the events alone holds if any of them meets it.
+
+        For such a one, also say who has no event for it to look at.
+        """
+        node, events, units = (
+            tree_of(where, self.ledger.events),
+            self.ledger.events,
+            self._units("window"),
+        )
+        own = {name for name in node.names if self.exposures.has(name)}
+        own -= {events.event and events.event.name}
+        if node.has_aggregate or own or not all(map(events.has, node.names)):
+            return units.truth(node), None
+        if self.is_one_table:
+            return units.truth(any_row(node)), None
+        return units.truth(any_row(node)), ~units.truth(any_row(EVERY_ROW))
+
+    def own_column(self, wish: Wish) -> Computed | None:
+        """A metric may be a column of the units, which the events do not have."""
+        column = self.exposed.table.get(wish.text)
+        if column is None or self.ledger.events.has(wish.text):
+            return None
+        value = self.exposures.columns.number(column)
+        if wish.option == "conversions":
+            value = as_number(value > 0)
+        return Computed(value, None, column.name, {"skips_blanks": wish.option != "conversions"})
 
     def first_pass(self) -> Pass:
         ledger, table = self.ledger, self.acting.table
@@ -166,8 +190,10 @@ class Log:
         done = first_pass(self._first_exposures(), events, ledger)
         if happened and done.counts["undated"]:
             ledger.events.columns.refuse(happened, at.is_null(), "a time")
-        if done.counts["all"] and not done.counts["known"] and table is not self.exposed.table:
+        if done.counts["all"] and not done.counts["known"] and not self.is_one_table:
             raise no_match(self.exposed, self.acting, "events", "event_unit")
+        if ledger.clock.is_known and not (self.is_one_table or self.spec.zone):
+            left_out.check_the_clocks(done.counts, self.noun)
         return done
 
     def _first_exposures(self) -> Frame:
@@ -187,15 +213,23 @@ class Log:
             self.exposures.columns.refuse(exposed_at, start.is_null(), "a time")
         return units
 
-    def end(self, units: Frame) -> float:
-        """The data run to the latest exposure or event, of any kind."""
+    def end(self, done: Pass) -> End:
+        """The data run to the latest exposure or event, of any kind, unless the events stop short."""
         clock = self.ledger.clock
-        if not (clock.window or self.days):
-            return math.inf
+        if not clock.is_known or (self.is_one_table and not (clock.window or self.days)):
+            return End(math.inf)
+        exposed = figures(done.units, first=nw.col(START).min(), last=nw.col(START).max())
+        first, last = exposed["first"] or 0, exposed["last"] or 0
         happened = self.acting.table.find_one(self.spec.event_time, "event_time")
         at = clock.seconds(happened, self.ledger.events)
-        latest = figures(self.ledger.events.columns.frame, at=at.max())["at"]
-        return clock.end_after(max(latest or 0, figures(units, at=nw.col(START).max())["at"] or 0))
+        if last <= (tomorrow := time.time() + DAY):  # a device's clock may be years ahead
+            at = nw.when(at <= tomorrow).then(at)
+        latest = figures(self.ledger.events.columns.frame, at=at.max())["at"] or 0
+        # At the pace that they had kept, so many more events should have come.
+        missing = done.counts["known"] * (last - latest) / max(latest - first, DAY)
+        if missing > _FEWEST_MISSED and last - latest > DAY:
+            return End(clock.end_after(latest), is_early=True)
+        return End(clock.end_after(max(latest, last)))
 
     def last_day(self, units: Frame, end: float) -> int | None:
         if not self.days:

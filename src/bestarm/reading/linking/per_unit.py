@@ -3,8 +3,11 @@
 from dataclasses import replace
 from typing import NamedTuple
 
+import narwhals as nw
+
 from bestarm.reading.linking import journeys, left_out
 from bestarm.reading.linking.frames import (
+    figures,
     kept,
     resampled,
 )
@@ -22,12 +25,14 @@ class Linked(NamedTuple):
     """`units` are by the test's name in lower case, which is "" if there is only one.
 
     `last_day` is the last of the days of retention that some unit is old enough for.
+    `unjudged` counts the units that had no event for the filter to look at.
     """
 
     table: Table
     units: dict[str, Units]
     counts: EventCounts
     last_day: int | None
+    unjudged: int
 
 
 def link(log: Log) -> Linked:
@@ -35,6 +40,9 @@ def link(log: Log) -> Linked:
     spec, ledger = log.spec, log.ledger
     metrics, quantiles = {}, {}
     for wish in log.wishes:
+        if own := log.own_column(wish):
+            metrics[wish.text] = own
+            continue
         recipe = recipe_of(wish, ledger.events)
         if recipe.is_quantile:
             ledger.value(recipe.top)
@@ -44,17 +52,20 @@ def link(log: Log) -> Linked:
     covariates = {
         text: log.before(text) for text in listed(spec.covariate) if log.is_of_events(text)
     }
-    is_kept = log.condition(spec.where) if spec.where else None
+    is_kept, is_unjudged = log.condition(spec.where) if spec.where else (None, None)
     funnel = journeys.Funnel(listed(spec.funnel), ledger)
     retention = journeys.Retention(log.days, ledger)
 
     done = funnel.followed(log.first_pass())
 
-    end = log.end(done.units)
+    end = log.end(done)
     units, found = left_out.in_one_arm(done.units, log.exposed.column.name)
     units, too_new = left_out.old_enough(units, ledger.clock.window, end, log.noun)
     counts = left_out.event_counts(done.counts, too_new)
-    notes = left_out.notes_on(counts, ledger.clock, spec)
+    notes = left_out.notes_on(counts, ledger.clock, end, spec)
+    unjudged = (
+        0 if is_unjudged is None else figures(units.filter(is_unjudged), count=nw.len())["count"]
+    )
     if spec.where and is_kept is not None:
         units, note = filtered(units, spec.where, is_kept, log.noun)
         notes.append(note)
@@ -62,8 +73,8 @@ def link(log: Log) -> Linked:
 
     for at, (text, recipe) in enumerate(quantiles.items()):
         done, metrics[text] = log.quantile(recipe, done, f"__quantile{at}")
-    metrics |= funnel.metrics() | retention.metrics(end)
+    metrics |= funnel.metrics() | retention.metrics(end.at)
     table = log.exposed.table
     table = replace(table, notes=(*table.notes, *notes))
     table = resampled(table, done.units, log.carried, metrics, covariates)
-    return Linked(table, found, counts, log.last_day(done.units, end))
+    return Linked(table, found, counts, log.last_day(done.units, end.at), unjudged)

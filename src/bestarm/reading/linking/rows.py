@@ -10,7 +10,7 @@ from bestarm.core.wording import shorten
 from bestarm.reading.linking.frames import Computed, all_columns, figures, label_of, resampled
 from bestarm.reading.linking.metrics import Recipe, tree_of, value_of_unit, value_on_rows
 from bestarm.reading.linking.quantiles import linearized
-from bestarm.reading.sources.table import Column, Frame, Table
+from bestarm.reading.sources.table import Column, Frame, Table, as_ones
 from bestarm.reading.sql.building import Scope
 from bestarm.reading.sql.columns import Columns
 from bestarm.reading.sql.tree import EVERY_ROW, Node
@@ -66,7 +66,7 @@ def with_metrics(
             value = value_on_rows(top, rows)
             group = label_of(arms) if arms else rows.everywhere(0.0).cast(nw.String)
             linear = linearized(table.frame, value, group, None, top.value).fill_null(0.0)
-            count = (~value.is_null()).cast(nw.Int32).cast(nw.Float64)
+            count = as_ones(~value.is_null())
             computed[text] = Computed(linear, count, subject, {"is_quantile": True})
             continue
         merge = {"count": "sum"}.get(top.operation, top.operation) if top.is_aggregate else None

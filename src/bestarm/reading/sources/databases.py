@@ -10,7 +10,7 @@ import narwhals as nw
 from bestarm.core.addresses import hidden_in, without_password
 from bestarm.core.errors import InputError, MissingExtra
 from bestarm.core.options import option
-from bestarm.core.wording import shorten
+from bestarm.core.wording import listing, shorten
 from bestarm.reading.sources.table import Table, of_frame
 
 Opener: TypeAlias = Callable[[str], Table]
@@ -104,6 +104,11 @@ def _schema_of(query: str, connection: Any, backend: Any) -> dict[str, Any]:
     described = connection.execute(
         f"SELECT * FROM ({query}) AS source LIMIT 0".encode()
     ).description
+    names = [column.name for column in described]
+    if repeated := sorted({name for name in names if names.count(name) > 1}):
+        raise InputError(
+            f"The query has {listing(repeated)} twice. Join with USING, or name the columns with AS."
+        )
     types = backend.compiler.type_mapper
     return {column.name: types.from_string(column.type_display) for column in described}
 

@@ -212,7 +212,7 @@ class Table:
     def blank_share(self, column: Column) -> float:
         """Return the share of all rows that have nothing in a column, or a 0."""
         is_empty = spelling.blank(column.text, is_text=True) | (column.text == "0")
-        return float(collect(self.frame.select(is_empty.cast(nw.Float64).mean())).item())
+        return float(collect(self.frame.select(as_ones(is_empty).mean())).item())
 
     def distinct(self, column: Column, most: int) -> list[str]:
         """List up to `most` labels from all rows: a sorted file shows few in its first ones."""
@@ -225,6 +225,11 @@ class Table:
 def collect(frame: Frame) -> "nw.DataFrame[Any]":
     options: dict[str, Any] = {"engine": "streaming"} if frame.implementation.is_polars() else {}
     return frame.collect(backend="polars", **options)
+
+
+def as_ones(is_so: nw.Expr, dtype: Any = nw.Float64) -> nw.Expr:
+    """PostgreSQL turns true and false only into its plain integer."""
+    return is_so.cast(nw.Int32).cast(dtype)
 
 
 def looked_up(

@@ -16,7 +16,7 @@ import narwhals as nw
 from bestarm.core.errors import InputError
 from bestarm.core.wording import listing, nearest, shorten
 from bestarm.reading.dates import EPOCH, moments_of
-from bestarm.reading.sources.table import Column
+from bestarm.reading.sources.table import Column, as_ones
 from bestarm.reading.spelling import PLAIN
 from bestarm.reading.sql.columns import Columns
 from bestarm.reading.sql.tree import Node
@@ -143,7 +143,7 @@ class Scope:
             raise InputError(
                 f"{operation}() gives text, where a number is needed. Compare it with a label."
             )
-        return self.truth(node).cast(nw.Int32).cast(nw.Float64)
+        return as_ones(self.truth(node))
 
     def label(self, node: Node) -> nw.Expr:
         """In lower case."""

@@ -197,4 +197,7 @@ def _measures(table: Table, spec: Spec) -> tuple[list[Measure], list[Placed]]:
 
 def _unused(table: Table, spec: Spec, measures: list[Measure]) -> list[Column]:
     measured = {column for own in measures for column in (own.term.column, own.term.order)}
-    return [c for c in free_columns(table, spec) if c.labels and c not in measured]
+    names = {
+        column.name for column in measured if column
+    }  # one that was worked out has its source's
+    return [own for own in free_columns(table, spec) if own.labels and own.name not in names]

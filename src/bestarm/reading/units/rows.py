@@ -12,7 +12,7 @@ from bestarm.reading import times
 from bestarm.reading.clustering import NO_ID
 from bestarm.reading.dates import DAY
 from bestarm.reading.formulas import ABOVE_ZERO, LISTED, PRESENT, Term
-from bestarm.reading.sources.table import ORIGIN, ROW, Column, Frame, Table
+from bestarm.reading.sources.table import ORIGIN, ROW, Column, Frame, Table, as_ones
 from bestarm.reading.units import totals
 from bestarm.reading.units.faults import NO_ARM, Cell, Fault, code_of
 from bestarm.reading.units.layout import Layout, Measure
@@ -117,12 +117,12 @@ def _numbers(table: Table, measure: Measure, schema: Any, layout: Layout) -> Num
         return Numbers(nw.lit(1.0), never)
     if label := measure.category or measure.term.label:
         matches = column.text.str.to_lowercase() == label.lower()
-        return Numbers(matches.fill_null(False).cast(nw.Float64), never)
+        return Numbers(as_ones(matches.fill_null(False)), never)
     if measure.term.test == PRESENT:
-        return Numbers(is_present(column, dtype).cast(nw.Float64), never)
+        return Numbers(as_ones(is_present(column, dtype)), never)
     numbers = numbers_of(table, column, dtype, "value", layout.spec.decimal)
     if measure.term.test == ABOVE_ZERO:
-        is_above = (numbers.value > 0).cast(nw.Float64)
+        is_above = as_ones(numbers.value > 0)
         return Numbers(nw.when(numbers.is_blank).then(0.0).otherwise(is_above), never)
     return numbers
 

@@ -7,7 +7,7 @@ import polars as pl
 
 from bestarm.core.wording import listing, plural, plural_of
 from bestarm.reading import vocabulary as v
-from bestarm.reading.sources.table import ROW, Frame, Table, collect, looked_up, text_of
+from bestarm.reading.sources.table import ROW, Frame, Table, as_ones, collect, looked_up, text_of
 from bestarm.reading.units.caps import Capped, capped, positions_to_cap
 from bestarm.reading.units.first_pass import FirstPass, left_out_note
 from bestarm.reading.units.labels import NO_LABEL, NOT_A_ROW
@@ -146,7 +146,7 @@ def _value(at: int, recipe: Recipe, units_repeat: bool) -> dict[str, nw.Expr]:
         value = value.fill_null(0)
     if not units_repeat or recipe.merge == "max":
         return {f"value{at}": value}
-    count = (~value.is_null()).cast(nw.Int64)
+    count = as_ones(~value.is_null(), nw.Int64)
     if recipe.merge == "avg":
         value = value - (recipe.fill or 0)
     if recipe.merge == "once":  # each line gets its share of the order
@@ -192,7 +192,11 @@ def _filled(units: Frame, recipes: Recipes) -> Frame:
         if recipe.counts is not None:
             is_average = recipes.columns[recipe.counts].merge == "avg"
             has_value = ~nw.col(f"value{recipe.counts}").is_null()
-            value = (nw.col(f"count{recipe.counts}") if is_average else has_value).cast(nw.Float64)
+            value = (
+                nw.col(f"count{recipe.counts}").cast(nw.Float64)
+                if is_average
+                else as_ones(has_value)
+            )
         elif recipe.merge == "avg":
             value = value.fill_null(0) + (recipe.fill or 0)
         elif recipe.fill is not None:

@@ -12,7 +12,7 @@ import polars as pl
 
 from bestarm.core.errors import InputError
 from bestarm.core.options import option
-from bestarm.reading.sources.table import ORIGIN, ROW, SAMPLE_ROWS, Frame, collect
+from bestarm.reading.sources.table import ORIGIN, ROW, SAMPLE_ROWS, Frame, as_ones, collect
 from bestarm.reading.units.layout import Layout, pairs_among
 from bestarm.reading.units.rows import Rows
 
@@ -29,7 +29,7 @@ def summarize_rows(rows: Rows) -> pl.DataFrame:
     if not layout.per_unit:
         return _summarize_totals(rows, pairs, more)
     if layout.converted_at:
-        more["early"] = nw.col("early").cast(nw.Int64).sum()
+        more["early"] = as_ones(nw.col("early"), nw.Int64).sum()
     if layout.spec.cap is not None:
         pairs = []  # the second pass has the products of the capped values
     return summarize_units(rows.frame, layout.group_keys, count, pairs, layout, more)

@@ -153,6 +153,8 @@ def arms_grid(result: Analysis) -> Grid:
     seen = [arm for arm in result.arms if arm.visitors > arm.waiting] or result.arms
     ends = [end for arm in seen for end in (*arm.interval, arm.mean) if math.isfinite(end)]
     low, high = min(ends), max(ends)
+    # A share such as retention is of only some of the units.
+    is_of_some = is_rate and result.tally.denominator is not None and result.variance_saved is None
 
     def write(value: float) -> str:
         return (
@@ -164,6 +166,8 @@ def arms_grid(result: Analysis) -> Grid:
         span = f"{write(first)}-{write(last)}%" if is_rate else f"{write(first)} to {write(last)}"
         places = (min(max((at - low) / (high - low or 1), 0), 1) for at in (first, arm.mean, last))
         visitors, total = arm.visitors - arm.waiting, arm.total - arm.waiting_total
+        if is_of_some and arm.mean:
+            visitors = round(total / arm.mean)
         return [
             arm.name,
             f"{total:,.0f}" if is_rate or result.tally.is_quantile else number(total),
@@ -177,7 +181,7 @@ def arms_grid(result: Analysis) -> Grid:
 
     unit, span = "%" * is_rate, f"{level(result.settings.alpha)} range"
     units = plural_of(result.tally.noun).capitalize()
-    kinds = ("Yes", units, "Rate") if is_rate else ("Total", units, "Mean")
+    kinds = ("Yes", "Of" if is_of_some else units, "Rate") if is_rate else ("Total", units, "Mean")
     if result.tally.is_quantile:
         kinds = ("Rows", units, "Quantile")
     header: list[str | Axis] = ["Arm", *kinds, span, Axis(write(low) + unit, write(high) + unit)]
