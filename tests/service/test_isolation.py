@@ -14,7 +14,7 @@ from bestarm.service import changes
 from bestarm.service.backroom import exports, restoring
 from bestarm.service.backroom.pool import database_at
 from bestarm.service.http import deadlines
-from bestarm.service.storage import experiments
+from bestarm.service.storage import experiments, threads
 from bestarm.service.traffic import dispatching
 
 HOUR = 3600
@@ -203,3 +203,16 @@ class TestSlowClients:
             assert first.recv(12) == b""
             assert deadlines.WithDeadlines._all_held <= 200_000
             assert service.post("assign", unit="u1")["reason"] == "assigned"
+
+
+def test_a_database_that_is_silent_gives_503_in_time(service, monkeypatch):
+    service.create()
+    monkeypatch.setattr(threads, "DEADLINE_SECONDS", 0.2)
+    with service.database.transaction(writes=True) as connection:
+        if not service.database.file:
+            connection.exec_driver_sql("LOCK bestarm_units, bestarm_heartbeat IN EXCLUSIVE MODE")
+        reply = service.client.post("/api/experiments/hero/assign", json={"unit": "u1"})
+        assert reply.status_code == service.admin.get("/health").status_code == 503
+    monkeypatch.undo()
+    service.post("assign", unit="u1")
+    assert service.counts() == (0, 1)

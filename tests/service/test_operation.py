@@ -121,6 +121,15 @@ def test_a_backroom_that_is_killed_is_replaced(launch):
     assert server.counts() == (0, 1)
 
 
+def test_workers_end_with_their_parent(launch):
+    server = launch("--workers", "2")
+    server.process.kill()
+    with pytest.raises(httpx.TransportError):
+        for _ in range(300):
+            httpx.get(f"{server.url}/health", trust_env=False)
+            time.sleep(0.1)
+
+
 def test_generated_tokens_are_private_and_sigterm_is_clean(launch, tmp_path):
     server = launch(tokens=False)
     file = tmp_path / "bestarm.tokens.json"

@@ -202,7 +202,8 @@ def test_traffic_moves_to_the_best_arm_and_a_late_arm_gets_its_chance(service, g
     assert check_exports(service)["winner"] is None
     drive(service, rates, 25 if goal == "earn" else 12, rng)
     assert service.get().json()["weights"]["late"] > 0.9
-    assert check_exports(service)["winner"] == "late" or goal == "earn"
+    verdict = check_exports(service)
+    assert goal == "earn" or (verdict["winner"], verdict["compared"]) == ("late", ["late", "Total"])
     assert service.arms_of(UNITS) == early
 
 
@@ -278,6 +279,9 @@ def test_bad_input_gets_a_4xx_with_its_cause(service):
         ("", new | {"margin": "100%"}, 422, "under 100%"),
         ("", new | {"key": "k\n"}, 422, "64 letters"),
         ("/hero/assign", {"unit": "undefined"}, 422, "not an ID"),
+        ("/hero/assign", "", 400, "empty"),
+        ("/hero/assign", {"unit": 10**250}, 422, "200"),
+        ("/hero/convert", {"unit": "u", "value": "inf"}, 422, "value"),
         ("/nope/assign", {"unit": "u"}, 404, "no experiment"),
         ("/%00/assign", {"unit": "u"}, 404, "no experiment"),
     ]
@@ -419,9 +423,28 @@ def test_openfeature_counts_no_crawler_and_no_value_of_the_wrong_type(service):
         "/ofrep/v1/evaluate/flags/hero", json={"context": context}
     ).raise_for_status()
     assert service.sql("SELECT count(*) FROM bestarm_units") == [(0,)]
+    service.admin.post("/api/experiments/mixed/retire", json={"arm": "B"})
+    assert flags_of(service, "u1", userAgent={"name": "x"})["mixed"]["value"] == "A"
 
 
-@pytest.mark.parametrize("own", ["pricing-bot/1.0", "okhttp/4.12", "curl/8.5"])
+def test_numbers_may_be_names_and_text_may_be_a_value(service):
+    assert service.create(arms=[9.99, 14.99], max_value=100)["control"] == "9.99"
+    service.post("assign", unit=2**64 - 1)
+    for at, value in enumerate([True, ".5", " 3", "007"]):
+        service.post("convert", unit=str(2**64 - 1), value=value, event_id=at + 0.5)
+    assert service.counts() == (11.5, 1)
+    assert "11.50 from 1" in service.admin.get("/dashboard/experiments/hero").text
+
+
+@pytest.mark.parametrize(
+    "own",
+    [
+        "pricing-bot/1.0",
+        "okhttp/4.12",
+        "curl/8.5",
+        "node-fetch/1.0 (+https://github.com/bitinn/node-fetch)",
+    ],
+)
 def test_a_server_is_no_crawler(own):
     assert not is_crawler(None, own)
 

@@ -112,6 +112,10 @@ def test_a_kept_arm_and_odd_settings_survive_the_upgrade(released):
     database = Database(released)
     with database.transaction(writes=True) as connection:
         connection.exec_driver_sql("INSERT INTO units VALUES (1, 'kept', 3, NULL, NULL, 0, 0)")
+        connection.exec_driver_sql("INSERT INTO events VALUES (2, 'u0-0', '')")
+        connection.exec_driver_sql(
+            "UPDATE units SET events = 2 WHERE experiment = 2 AND unit = 'u0-0'"
+        )
         connection.execute(
             sa.text("UPDATE experiments SET document = replace(document, :old, :new)"),
             {"old": '"margin":0.05', "new": '"margin":1.0'},
@@ -121,6 +125,10 @@ def test_a_kept_arm_and_odd_settings_survive_the_upgrade(released):
     try:
         assert server.post("assign", unit="kept")["arm"] == "D"
         assert server.counts()[1] == 361
+        again = server.client.post(
+            "/api/experiments/basket/convert", json={"unit": "u0-0", "value": 20}
+        )
+        assert again.json()["reason"] == "duplicate"
         assert ba.analyze(server.get("/tally.csv").content).settings.margin == 1
     finally:
         server.stop()

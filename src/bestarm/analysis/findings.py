@@ -93,7 +93,12 @@ def find(comparison: Comparison, ranking: Ranking, metrics: tuple[OtherMetric, .
     status, leader = _status(comparison, order, acceptable)
     rivals = [arm for arm in order if arm != leader]
     if leader != design.control and (status == "winner" or (status == "equivalent" and worst)):
-        rivals = [design.control]
+        # A late arm may never have run beside the control, and has then no lift over it.
+        seen = tally.visitors > 0
+        beside = [
+            arm for arm in (design.control, *rivals) if (seen[:, arm] & seen[:, leader]).any()
+        ]
+        rivals = beside[:1] if beside and design.is_adaptive else [design.control]
     rival, pair = _pair_of(comparison, status, leader, rivals)
     has_a_course = design.has_own_periods and design.is_trusted
     return Findings(

@@ -84,7 +84,7 @@ class Export:
         """The experiment's settings hold unless the user gives others."""
         own = Spec(
             control=self.settings["control"],
-            alpha=self.settings["alpha"],
+            alpha=max(self.settings["alpha"], 1e-15),
             margin=exact_share(self.settings["margin"]),
         )
         if not (given.conversions or given.value) or given.value == "mean":

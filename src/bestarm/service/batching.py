@@ -8,6 +8,7 @@ from typing import Any, Generic, TypeVar
 
 from bestarm.service.refusals import Refusal
 from bestarm.service.storage.database import is_an_outage
+from bestarm.service.storage.threads import finished
 from bestarm.service.traffic.dispatching import Outcome
 
 Work = TypeVar("Work")
@@ -47,10 +48,7 @@ class Batcher(Generic[Work]):
                 futures.append(future)
                 size += items
             self._items -= size
-            if self._thread:
-                outcomes = await asyncio.wrap_future(self._thread.submit(self._outcomes, works))
-            else:
-                outcomes = self._outcomes(works)
+            outcomes = await self._served(works)
             for future, outcome in zip(futures, outcomes, strict=True):
                 if future.done():
                     continue
@@ -59,6 +57,14 @@ class Batcher(Generic[Work]):
                 else:
                     future.set_result(outcome)
         self._draining = None
+
+    async def _served(self, works: list[Work]) -> list[Outcome]:
+        if self._thread is None:
+            return self._outcomes(works)
+        try:
+            return await finished(self._thread.submit(self._outcomes, works))
+        except Refusal as refusal:
+            return [refusal] * len(works)
 
     def _outcomes(self, works: list[Work]) -> list[Outcome]:
         """If one work undoes the transaction, halving the batch finds it, and the others go on."""

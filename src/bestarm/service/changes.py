@@ -46,10 +46,13 @@ def set_state(connection: sa.Connection, key: str, state: State, rolled_out: str
 
 
 def add_arm(arm: Arm, experiment: Experiment) -> None:
-    if arm.name in _unfinished(experiment).names or len(experiment.names) == MAX_ARMS:
-        raise Refusal(
-            409, f"Each arm needs its own name, and there may be {MAX_ARMS}. Choose another."
+    if arm.name in _unfinished(experiment).names:
+        state = (
+            "is retired, and keeps its name" if arm.name in experiment.retired else "exists already"
         )
+        raise Refusal(409, f"The arm {arm.name} {state}. Choose another name.")
+    if len(experiment.names) == MAX_ARMS:
+        raise Refusal(409, f"An experiment may have {MAX_ARMS} arms. Create a new one.")
     experiment.plan.arms.append(arm)
 
 

@@ -32,7 +32,7 @@ class Clock:
             try:
                 await self.catch_up()
             except Exception as error:
-                if not is_an_outage(error):
+                if not _may_pass(error):
                     _log.exception("The clock could not look for what is due.")
 
     async def catch_up(self, only: str | None = None) -> None:
@@ -44,7 +44,7 @@ class Clock:
             try:
                 await self.advance(key)
             except Exception as error:
-                if not is_an_outage(error) and not (isinstance(error, Refusal) and error.may_pass):
+                if not _may_pass(error):
                     self._failed_at[key] = time.monotonic()
                     _log.exception("The experiment %s could not be advanced.", key)
 
@@ -63,3 +63,7 @@ class Clock:
             )
 
         await patiently(attempt)
+
+
+def _may_pass(error: Exception) -> bool:
+    return error.status in (429, 503) if isinstance(error, Refusal) else is_an_outage(error)

@@ -8,11 +8,6 @@ class Refusal(Exception):
         super().__init__(status, message, code)
         self.status, self.message, self.code = status, message, code
 
-    @property
-    def may_pass(self) -> bool:
-        """Whether the same request may succeed in a moment."""
-        return self.status in (429, 503)
-
 
 class Busy(Exception):
     """Another process is writing to the experiment. Its work is tried again in a moment."""

@@ -51,7 +51,7 @@ class Router:
         self._control = experiment.position(experiment.plan.control)
         self._limits = list(accumulate(experiment.weights))
         self._salt = bytes.fromhex(experiment.salt)
-        arms = experiment.plan.arms
+        arms = [arm for arm in experiment.plan.arms if arm.name not in experiment.retired]
         self._has_one_type = len({_type_of(arm.payload) for arm in arms}) == 1
 
     def without_a_draw(
@@ -68,9 +68,7 @@ class Router:
         if experiment.rolled_out is not None:
             return self.reply(experiment.position(experiment.rolled_out), "finished")
         if visit.needs_one_type and not self._has_one_type:
-            text = (
-                "The arms' values differ in type. Give all a payload of one type, or call assign."
-            )
+            text = "The arms' values differ in type. Retire those that differ, or call assign."
             return Refusal(400, text, "TYPE_MISMATCH")
         if visit.is_crawler:
             return self.reply(self._control, "crawler")

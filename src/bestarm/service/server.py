@@ -16,6 +16,7 @@ from litestar.types import ASGIApp
 
 from bestarm.core.errors import InputError
 from bestarm.core.options import option
+from bestarm.service.backroom.orphans import end_with_the_parent
 from bestarm.service.backroom.pool import Backroom
 from bestarm.service.http.app import create_app
 from bestarm.service.http.deadlines import WithDeadlines
@@ -68,6 +69,7 @@ def serve(
 
 
 def worker() -> ASGIApp:
+    end_with_the_parent()
     address, origins = json.loads(os.environ[_SETTINGS])
     tokens = Tokens(**{role: os.environ[name] for role, name in VARIABLES.items()})
     app = create_app(Service(Database(address), Backroom(address)), tokens, origins)

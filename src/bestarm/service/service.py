@@ -18,7 +18,7 @@ from bestarm.service.routing import Assigned, Visit
 from bestarm.service.storage.database import Database
 from bestarm.service.storage.prepared import upsert
 from bestarm.service.storage.tables import heartbeat
-from bestarm.service.storage.threads import Threads, patiently
+from bestarm.service.storage.threads import Threads, finished, patiently
 from bestarm.service.traffic.converting import Conversion, Converted
 from bestarm.service.traffic.dispatching import Dispatcher, Flag, Keep, Work
 
@@ -66,7 +66,7 @@ class Service:
         """Give a unit's arm in every experiment. That writes one row at most, and counts nothing."""
         now = self.now()
         found = self.threads.others.submit(self._dispatcher.flags, visit, is_trusted)
-        flags, has_drawn = await asyncio.wrap_future(found)
+        flags, has_drawn = await finished(found)
         if has_drawn:
             await self._keeps.submit(Keep(visit.unit, now))
         return flags

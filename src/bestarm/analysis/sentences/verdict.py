@@ -84,7 +84,9 @@ class _Writer:
         if self.settings.rolled_out is not None:
             return f"The test is finished, and everyone sees {shorten(self.settings.rolled_out)}."
         if is_settled and self.design.retired[found.leader]:
-            return f"But {self.leader} is retired: add it again as a new arm, or choose another."
+            return (
+                f"But {self.leader} is retired: add it again under a new name, or choose another."
+            )
         if objections.block(found.leader) and (is_settled or objections.block_all):
             return " ".join([objections.advice(found.leader), *self._other_ways_to_gain()])
         if objections.block_all and not is_settled:

@@ -161,6 +161,9 @@ def arms_grid(result: Analysis) -> Grid:
             f"{value * (100 if is_rate else 1):,.{places}f}" if abs(value) < 1e15 else number(value)
         )
 
+    def amount(total: float) -> str:
+        return f"{total:,.0f}" if is_rate or result.tally.is_quantile else number(total)
+
     def row(arm: Arm, mean: str) -> list[str | Bar]:
         first, last = arm.interval
         span = f"{write(first)}-{write(last)}%" if is_rate else f"{write(first)} to {write(last)}"
@@ -169,8 +172,8 @@ def arms_grid(result: Analysis) -> Grid:
         if is_of_some and arm.mean:
             visitors = round(total / arm.mean)
         return [
-            arm.name,
-            f"{total:,.0f}" if is_rate or result.tally.is_quantile else number(total),
+            f"{arm.name} (retired)" if arm.name in result.settings.retired else arm.name,
+            amount(total),
             f"{visitors:,}",
             mean if visitors else "-",
             span if math.isfinite(first) and visitors else "unknown",
@@ -186,7 +189,12 @@ def arms_grid(result: Analysis) -> Grid:
         kinds = ("Rows", units, "Quantile")
     header: list[str | Axis] = ["Arm", *kinds, span, Axis(write(low) + unit, write(high) + unit)]
     rows = [row(arm, mean) for arm, mean in zip(result.arms, means, strict=True)]
-    return Grid([*header, "Lift", "Best"], rows, optional=(4, 1) if is_rate else (1, 4))
+    header += ["Lift", "Best"]
+    if any(arm.waiting for arm in result.arms):
+        header.append("Still open")
+        for own, arm in zip(rows, result.arms, strict=True):
+            own.append(f"{amount(arm.waiting_total)} from {arm.waiting:,}")
+    return Grid(header, rows, optional=(4, 1) if is_rate else (1, 4))
 
 
 def facts(result: Analysis) -> Facts:

@@ -1,20 +1,20 @@
 """The processes of the backroom. A thread would hold Python's lock, and a crash there would be ours."""
 
-import asyncio
 import multiprocessing
 import os
 import signal
-import threading
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor
 from functools import cache
 from typing import Any, TypeVar
 
+from bestarm.service.backroom.orphans import end_with_the_parent
 from bestarm.service.refusals import Refusal, unavailable
 from bestarm.service.storage.database import Database, is_an_outage
+from bestarm.service.storage.threads import finished
 
 Result = TypeVar("Result")
-_PROCESSES, _MOST_WAITING = 2, 200
+_PROCESSES, _MOST_WAITING, _MOST_SECONDS = 2, 200, 300
 
 
 def processes() -> Executor:
@@ -36,8 +36,8 @@ class Backroom:
             for _ in range(2):  # the process may have died of another job
                 pool = self._pool
                 try:
-                    return await asyncio.wrap_future(
-                        pool.submit(_do, self._address, job, arguments)
+                    return await finished(
+                        pool.submit(_do, self._address, job, arguments), _MOST_SECONDS
                     )
                 except BrokenExecutor:
                     self._pool = self._new_pool() if pool is self._pool else self._pool
@@ -68,10 +68,4 @@ def _step_back() -> None:
     if hasattr(os, "nice"):
         os.nice(19)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=_end_with_the_server, daemon=True).start()
-
-
-def _end_with_the_server() -> None:
-    if server := multiprocessing.parent_process():
-        server.join()
-        os._exit(0)
+    end_with_the_parent()

@@ -1,6 +1,7 @@
 """Put the routes together."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -49,7 +50,12 @@ def create_app(service: Service, tokens: Tokens, origins: Sequence[str] = ()) ->
 @get("/openapi.json", operation_id="describe", tags=["monitoring"])
 async def _describe(request: AnyRequest) -> dict[str, Any]:
     """Give this document."""
-    document = request.app.openapi_schema.to_schema()
+    return _document_of(request.app)
+
+
+@lru_cache(maxsize=1)
+def _document_of(app: Litestar) -> dict[str, Any]:
+    document = app.openapi_schema.to_schema()
     # Litestar's own schemas lose the limits of a field that may be of several types.
     _, schemas = msgspec.json.schema_components(
         [*Body.__subclasses__(), Evaluation], ref_template="#/components/schemas/{name}"

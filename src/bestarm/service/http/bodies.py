@@ -1,5 +1,7 @@
 """What a request may hold. Litestar checks it by these, and describes it in the OpenAPI document."""
 
+import math
+from contextlib import suppress
 from typing import Annotated, Any
 
 import msgspec
@@ -21,10 +23,7 @@ NAME = r"^[^\x00-\x1f\x7f]+$(?!\n)"
 HOUR, DAY, YEAR = 3600.0, 86_400.0, 31_622_400.0
 
 Key = Annotated[str, PathParameter(description="The experiment's key.")]
-Name = (
-    Annotated[str, Meta(max_length=MAX_NAME, pattern=NAME)]
-    | Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
-)
+Name = Annotated[str, Meta(max_length=MAX_NAME, pattern=NAME)] | int | float
 Share = float | Annotated[str, Meta(max_length=40)]  # 0.02, or "2%"
 UserAgent = Annotated[str, Meta(max_length=2000)]
 
@@ -45,7 +44,7 @@ class NewArm(Body):
                 422,
                 f"A payload may have {MAX_PAYLOAD:,} characters and {MAX_DEPTH} levels. Cut it.",
             )
-        return Arm(str(self.name), self.payload)
+        return Arm(text_of(self.name), self.payload)
 
 
 class NewExperiment(Body):
@@ -70,7 +69,7 @@ class NewExperiment(Body):
         names = tuple(arm.name for arm in arms)
         if len(set(names)) < len(names):
             raise Refusal(422, "An arm's name is repeated. Give each its own.")
-        control = names[control_of(names)] if self.control is None else str(self.control)
+        control = names[control_of(names)] if self.control is None else text_of(self.control)
         if control not in names:
             raise Refusal(422, "The control is not one of the arms. Name one of them.")
         checked: dict[str, Any] = {
@@ -94,21 +93,23 @@ class Assignment(Body):
     user_agent: UserAgent | None = None
 
     def visit(self, own_user_agent: str) -> Visit:
-        preview = None if self.preview is None else str(self.preview)
-        return Visit(str(self.unit), preview, is_crawler(self.user_agent, own_user_agent))
+        preview = None if self.preview is None else text_of(self.preview)
+        return Visit(text_of(self.unit), preview, is_crawler(self.user_agent, own_user_agent))
 
 
 class NewConversion(Body):
     """Each `event_id` counts once. With the `preview` that was shown, nothing counts."""
 
     unit: Name
-    value: Annotated[float, Meta(ge=0, le=1e308)] = 1.0
+    value: float | bool | Annotated[str, Meta(max_length=40)] = 1.0
     event_id: Name | None = None
     preview: Name | None = None
 
     def conversion(self) -> Conversion:
-        event_id = None if self.event_id is None else str(self.event_id)
-        return Conversion(str(self.unit), self.value, event_id, self.preview is not None)
+        event_id = None if self.event_id is None else text_of(self.event_id)
+        return Conversion(
+            text_of(self.unit), _amount(self.value), event_id, self.preview is not None
+        )
 
 
 class Assignments(Body):
@@ -123,8 +124,8 @@ class Context(Struct):
     """The targeting key is the unit."""
 
     targetingKey: Name
-    user_agent: UserAgent | None = None
-    userAgent: UserAgent | None = None
+    user_agent: Any = None
+    userAgent: Any = None
 
 
 class Evaluation(Struct):
@@ -132,8 +133,24 @@ class Evaluation(Struct):
 
     def visit(self, own_user_agent: str) -> Visit:
         context = self.context
-        crawls = is_crawler(context.user_agent or context.userAgent, own_user_agent)
-        return Visit(str(context.targetingKey), is_crawler=crawls, needs_one_type=True)
+        passed = context.user_agent or context.userAgent
+        crawls = is_crawler(passed if isinstance(passed, str) else None, own_user_agent)
+        return Visit(text_of(context.targetingKey), is_crawler=crawls, needs_one_type=True)
+
+
+def text_of(name: Name) -> str:
+    """A number stands for its digits."""
+    if len(text := str(name)) > MAX_NAME:
+        raise Refusal(422, f"A name may have {MAX_NAME} characters. Send a shorter one.")
+    return text
+
+
+def _amount(given: float | bool | str) -> float:
+    """A page may send what a field holds, such as "12.50", or whether a box is ticked."""
+    with suppress(ValueError):
+        if 0 <= (amount := float(given)) < math.inf:
+            return amount
+    raise Refusal(422, f"value is {given!r}. Give a number from 0.")
 
 
 def _share(given: float | str, name: str, low: float, high: float) -> float:

@@ -79,6 +79,11 @@ class WithDeadlines(HttpToolsProtocol):
         self._release()
         super().connection_lost(exc)
 
+    def shutdown(self) -> None:
+        super().shutdown()
+        if self.flow.write_paused:  # the stop would wait for this reader in vain
+            self.transport.abort()
+
     def _time_out(self) -> None:
         if self._is_arriving and not (
             self.cycle and self.cycle.response_started and self.cycle.more_body

@@ -1,5 +1,6 @@
 """Health, and Prometheus metrics."""
 
+import asyncio
 import os
 import time
 from contextlib import suppress
@@ -18,6 +19,7 @@ from bestarm.service.http.replies import AnyRequest, problems, service_of
 from bestarm.service.refusals import Refusal
 
 SHARED_FOLDER = "PROMETHEUS_MULTIPROC_DIR"  # several workers add up their figures there
+_SECONDS_FOR_GAUGES = 8  # Prometheus waits for ten
 _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
 
 
@@ -84,7 +86,8 @@ async def health(request: AnyRequest) -> Health:
 async def metrics(request: AnyRequest) -> Response[str]:
     """Give Prometheus metrics. Those of requests come even while the database is down."""
     service, of_experiments = service_of(request), gauges.text(None)
-    with suppress(Refusal):
-        of_experiments = await service.backroom.run(gauges.read, service.now())
+    with suppress(Refusal, TimeoutError):
+        async with asyncio.timeout(_SECONDS_FOR_GAUGES):
+            of_experiments = await service.backroom.run(gauges.read, service.now())
     text = request.app.state["requests"].text() + of_experiments
     return Response(text.decode(), media_type="text/plain; version=0.0.4")

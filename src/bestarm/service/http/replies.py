@@ -2,7 +2,9 @@
 
 import logging
 import re
+import time
 from collections.abc import AsyncIterator, Iterable, Iterator
+from functools import lru_cache
 from typing import Any, TypeAlias
 
 import msgspec
@@ -78,7 +80,7 @@ def refusal_of(error: Exception) -> Refusal:
     if isinstance(error, HTTPException):
         return _of_the_framework(error)
     if is_an_outage(error):
-        _log.error("The database cannot be used: %s", cause(error))
+        _log_once(f"The database cannot be used: {cause(error)}", int(time.monotonic() / 10))
         return unavailable()
     _log.error("A request failed.", exc_info=error)
     return Refusal(500, "The service failed. Its log has the cause.")
@@ -121,6 +123,11 @@ async def download(request: AnyRequest, key: str, kind: Kind) -> Stream:
     return Stream(parts, media_type="text/csv", headers=headers)
 
 
+@lru_cache(maxsize=16)
+def _log_once(text: str, moment: int) -> None:
+    _log.error(text)
+
+
 def _parts(name: str, items: Iterable[Any]) -> Iterator[bytes]:
     part, separator = bytearray(b'{"%s":[' % name.encode()), b""
     for item in items:
@@ -133,6 +140,8 @@ def _parts(name: str, items: Iterable[Any]) -> Iterator[bytes]:
 
 
 def _of_fields(faults: list[Any]) -> Refusal:
+    if [fault["message"] for fault in faults] == ["'data'"]:  # Litestar's word for no body
+        return Refusal(400, "The body is empty. Send one JSON object.", "PARSE_ERROR")
     text = "; ".join(
         f"{shorten(fault['key'])}: {shorten(fault['message'], 300)}" for fault in faults
     )

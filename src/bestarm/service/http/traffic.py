@@ -9,7 +9,14 @@ from litestar.params import JSONBody
 from msgspec import Struct
 
 from bestarm.service.http.access import is_admin, needs_a_token
-from bestarm.service.http.bodies import Assignment, Assignments, Conversions, Key, NewConversion
+from bestarm.service.http.bodies import (
+    Assignment,
+    Assignments,
+    Conversions,
+    Key,
+    NewConversion,
+    text_of,
+)
 from bestarm.service.http.replies import AnyRequest, checked_key, json_list, problems, service_of
 from bestarm.service.refusals import Refusal
 from bestarm.service.routing import Assigned, Visit
@@ -69,7 +76,7 @@ async def assign_many(
     request: AnyRequest, key: Key, data: JSONBody[Assignments]
 ) -> Response[AssignedUnits]:
     """Assign several units. The results are in their order."""
-    visits = [Visit(str(unit)) for unit in data.units]
+    visits = [Visit(text_of(unit)) for unit in data.units]
     replies = await service_of(request).assign(checked_key(key), visits, is_admin(request))
     return _results(visits, replies)
 

@@ -4,7 +4,7 @@ import asyncio
 import random
 import time
 from collections.abc import Awaitable, Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from typing import Any, TypeVar
 
@@ -12,6 +12,7 @@ from bestarm.service.refusals import Busy, unavailable
 from bestarm.service.storage.database import WAIT_SECONDS, Database
 
 Result = TypeVar("Result")
+DEADLINE_SECONDS = WAIT_SECONDS + 5.0
 
 
 class Threads:
@@ -27,16 +28,25 @@ class Threads:
 
     async def read(self, work: Callable[..., Result], *arguments: Any) -> Result:
         run = partial(self._database.run, work, *arguments, writes=False)
-        return await asyncio.wrap_future(self.others.submit(run))
+        return await finished(self.others.submit(run))
 
     async def write(self, work: Callable[..., Result], *arguments: Any) -> Result:
         run = partial(self._database.run, work, *arguments, writes=True)
-        return await asyncio.wrap_future(self.writer.submit(run))
+        return await finished(self.writer.submit(run))
 
     def close(self) -> None:
         for threads in (self.reader, self.writer, self.others):
             threads.shutdown()
         self._database.engine.dispose()
+
+
+async def finished(work: Future[Result], seconds: float | None = None) -> Result:
+    """A pooler that has lost its database may keep a query waiting for minutes."""
+    try:
+        async with asyncio.timeout(seconds or DEADLINE_SECONDS):
+            return await asyncio.wrap_future(work)
+    except TimeoutError:
+        raise unavailable() from None
 
 
 async def patiently(attempt: Callable[[], Awaitable[Result]]) -> Result:

@@ -107,6 +107,9 @@ def _why_not(
 
 
 def _is_the_same(conversion: Conversion, event: Event) -> bool:
-    """With no ID, only the value tells a second purchase from a request that was sent again."""
+    """With no ID, only the value tells a second purchase from a request that was sent again.
+
+    If the stored value is not known, it is taken to be the same.
+    """
     has_its_id = conversion.event_id == event.id
-    return has_its_id and (event.id is not None or conversion.value == event.value)
+    return has_its_id and (event.id is not None or event.value in (conversion.value, None))

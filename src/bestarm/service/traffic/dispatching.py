@@ -45,6 +45,7 @@ class Dispatcher:
     def __init__(self, database: Database, clock: Callable[[], float]) -> None:
         self._database, self._clock = database, clock
         self._routers: dict[str, Router] = {}
+        self._damaged: set[str] = set()  # those that are in the log
 
     def read(self, works: Sequence[Work]) -> list[Outcome]:
         """Answer the visits that change nothing. The others' reply is None."""
@@ -135,7 +136,9 @@ class Dispatcher:
             record = experiments.get(connection, head.key)
             router = Router(record.id, record.revision, record.experiment)
         except (Refusal, ValueError):
-            _log.error("The stored experiment %s is damaged.", head.key)
+            if head.key not in self._damaged:
+                self._damaged.add(head.key)
+                _log.error("The stored experiment %s is damaged.", head.key)
             raise damaged_experiment(head.key) from None
         self._routers[head.key] = router
         return router
