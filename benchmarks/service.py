@@ -116,7 +116,8 @@ heading("The service (a new durable assignment; the load shares the two cores)")
 with tempfile.TemporaryDirectory() as folder:
     peer = [sys.executable, "-m", "uvicorn", "baseline_service:app", "--no-access-log"]
     rounds = [
-        [measure(command, folder) for command in (peer, [BESTARM, "serve"])] for _ in range(4)
+        [measure(command, tempfile.mkdtemp(dir=folder)) for command in (peer, [BESTARM, "serve"])]
+        for _ in range(4)
     ]
     baseline, empty = map(min, zip(*rounds, strict=True))
     report("Empty database", empty, "FastAPI, a transaction a request", baseline)

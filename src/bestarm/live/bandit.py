@@ -31,6 +31,7 @@ from bestarm.stats.inputs import as_generator
 Name = str | int
 _DEALT_AT_ONCE = 512
 _MOST_AT_ONCE = 10**8
+_NAMES = {str, int}
 _NUMBERS = {int, float, bool, np.int64, np.float64, np.bool_}
 _PROGRESS = ("started_with", "closed_trials", "left", "queue", "open")
 
@@ -155,11 +156,11 @@ class Bandit:
         """
         with self._lock:
             # The usual case is kept short, because it is most of a trial's cost.
-            if period is None and type(reward) in _NUMBERS and type(arm) in (str, int):
+            if period is None and type(reward) in _NUMBERS and type(arm) in _NAMES:
                 at, row = self._index.get(arm, -1), self._open
-                visitors, reported = row[VISITORS], row[REPORTED]
+                reported = row[REPORTED]
                 usable = reward in (0, 1) if self._is_rate else abs(reward) <= rewards.LARGEST
-                if usable and at >= 0 and reported[at] < visitors[at]:
+                if usable and at >= 0 and reported[at] < row[VISITORS][at]:
                     if reward or not self._is_rate:
                         self._credit(None, at, float(reward))
                     else:

@@ -14,6 +14,7 @@ from bestarm.core.options import option
 
 Result = TypeVar("Result")
 UNAVAILABLE = (SQLAlchemyError, sqlite3.Error, OSError)
+_OF_THE_DATA = (DataError, IntegrityError, sqlite3.DataError, sqlite3.IntegrityError)
 WAIT_SECONDS = 10
 
 
@@ -81,7 +82,8 @@ class Database:
         self._check_file()
         with self.engine.connect() as connection:
             if self.file:
-                connection.exec_driver_sql("BEGIN IMMEDIATE" if writes else "BEGIN")
+                connection.begin()
+                execute(connection, "BEGIN IMMEDIATE" if writes else "BEGIN")
             elif writes:
                 connection.exec_driver_sql(f"SET LOCAL lock_timeout = '{WAIT_SECONDS}s'")
             else:
@@ -101,10 +103,18 @@ class Database:
             return work(connection, *arguments)
 
 
+def execute(connection: sa.Connection, text: str, parameters: Any = ()) -> Any:
+    """SQLite's own errors are understood everywhere, so its statements can skip SQLAlchemy's work."""
+    driver = connection.connection.driver_connection
+    if isinstance(driver, sqlite3.Connection):
+        return driver.execute(text, parameters)
+    return connection.exec_driver_sql(text, parameters)
+
+
 def cause(error: BaseException) -> str:
     return str(getattr(error, "orig", None) or error).partition("\n")[0].rstrip(".")
 
 
 def is_an_outage(error: BaseException) -> bool:
     """Say whether the database is at fault, and not what it was given."""
-    return isinstance(error, UNAVAILABLE) and not isinstance(error, DataError | IntegrityError)
+    return isinstance(error, UNAVAILABLE) and not isinstance(error, _OF_THE_DATA)

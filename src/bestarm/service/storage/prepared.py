@@ -11,6 +11,8 @@ import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.ext.compiler import compiles
 
+from bestarm.service.storage.database import execute
+
 _ROWS_A_STATEMENT = 50
 
 
@@ -38,7 +40,8 @@ def rows(
     dialect = connection.dialect.name
     text, constants = _compiled(query, dialect)
     values = msgspec.json.encode(list(among)).decode() if dialect == "sqlite" else list(among)
-    return connection.exec_driver_sql(text, constants | parameters | {"among": values}).all()
+    found = execute(connection, text, constants | parameters | {"among": values})
+    return list(found.fetchall())
 
 
 def upsert(
@@ -49,7 +52,7 @@ def upsert(
     for first in range(0, len(rows), _ROWS_A_STATEMENT):
         part = rows[first : first + _ROWS_A_STATEMENT]
         text = _upsert(table, connection.dialect.name, adds, len(part))
-        connection.exec_driver_sql(text, tuple(chain.from_iterable(part)))
+        execute(connection, text, tuple(chain.from_iterable(part)))
 
 
 @cache
