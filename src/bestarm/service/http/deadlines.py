@@ -38,7 +38,7 @@ class WithDeadlines(HttpToolsProtocol):
             transport.get_extra_info("socket").setsockopt(*option)
         self._to_send = self.loop.call_later(SECONDS_TO_SEND, self._time_out)
 
-    def data_received(self, data: bytes) -> None:
+    def data_received(self, data: Any) -> None:
         was_idle, self._is_arriving = not self._is_arriving, True
         super().data_received(data)
         if len(self.pipeline) > _MOST_PIPELINED:
