@@ -308,3 +308,17 @@ def test_retention_that_decides_shows_those_old_enough():
         if line[:2] == "A "
     )
     assert row.split()[1:4] == ["180", "360", "50.00%"]
+
+
+def test_a_misspelt_label_or_event_gets_the_nearest():
+    with pytest.raises(ba.InputError, match="Did you mean success"):
+        ba.analyze(
+            USERS,
+            events=EVENTS.with_columns(state=pl.lit("success")),
+            conversions="state = 'sucess'",
+        )
+    log = USERS.with_columns(
+        action=pl.when(pl.col("user_id") < 9).then(pl.lit("click")).otherwise(pl.lit("view"))
+    )
+    with pytest.raises(ba.InputError, match="Did you mean click"):
+        ba.analyze(log, conversions="clik")

@@ -231,3 +231,8 @@ def test_every_result_is_a_frame_and_a_notebook_table(make, rows, column):
     for frame in (result.to_frame(), result.to_frame("pandas")):
         assert len(frame) == rows and column in frame.columns
     assert "<table" in result._repr_html_() and "<script" not in result._repr_html_()
+
+
+def test_a_name_that_an_svg_cannot_hold_is_drawn_as_its_escape(tmp_path):
+    result = ba.analyze({"A\uffff": (10, 100), "B": (30, 100)})
+    assert "A\\uffff" in ba.report(result, tmp_path / "report.html").read_text()

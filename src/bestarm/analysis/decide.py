@@ -1,5 +1,7 @@
 """Reading → Analysis. Every verdict, whatever its source, is reached here."""
 
+from dataclasses import replace
+
 from bestarm.analysis.arms import arm_rows
 from bestarm.analysis.beliefs import rank_arms
 from bestarm.analysis.checks import periods_agree
@@ -37,7 +39,7 @@ def decide(
     segments, segment_checks = compare_segments(reading, comparison)
     next_split = next_split_of(comparison)
     found = find(comparison, ranking, metrics)
-    checks = design.checks | _period_checks(comparison)
+    checks = design.checks | _period_checks(comparison, has_shifted=found.shift is not None)
     checks |= outlier_checks(reading, comparison, metrics) | segment_checks
     text = verdict_text(found, Context(reading, checks, segments, next_split))
     arms = arm_rows(found, ranking, primary.totals(reading.tally))
@@ -71,10 +73,12 @@ def decide(
     )
 
 
-def _period_checks(comparison: Comparison) -> dict[str, Check]:
+def _period_checks(comparison: Comparison, has_shifted: bool) -> dict[str, Check]:
     """Between periods of different clusters, lifts differ as the clusters do."""
     design = comparison.design
     if not design.has_own_periods or comparison.tally.clusters:
         return {}
     check = periods_agree(comparison.periods, design.control, comparison.most_noise)
+    if check and check.passed and has_shifted:  # a test of early against late is the keener one
+        check = replace(check, passed=False, text="The lift changed with time.")
     return {"periods_agree": check} if check else {}

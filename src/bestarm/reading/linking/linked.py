@@ -7,6 +7,7 @@ from bestarm.core.errors import Choice, InputError
 from bestarm.core.notes import Assumption
 from bestarm.core.options import option
 from bestarm.core.spec import ALL, NONE, Spec
+from bestarm.core.wording import nearest
 from bestarm.reading import vocabulary as v
 from bestarm.reading.formulas import LISTED, without_endings
 from bestarm.reading.guessing import events as guess
@@ -148,7 +149,8 @@ def _has_events_named(table: Table, spec: Spec) -> bool:
         return True
     if wishes:
         texts = [wish.text for wish in wishes if wish.text not in table.columns]
-        return any(label in text.casefold() for label in labels for text in texts)
+        is_misspelt = any(nearest(text, labels) for text in texts if table.get(text) is None)
+        return is_misspelt or any(label in text.casefold() for label in labels for text in texts)
     has_an_outcome = any(own.flag and v.is_conversion(own.name) for own in table.columns.values())
     return len(labels) > 1 and any(map(v.is_conversion, labels)) and not has_an_outcome
 

@@ -41,6 +41,7 @@ _ARITHMETIC: dict[str, Callable[..., nw.Expr]] = {
     "greatest": nw.max_horizontal,
 }
 _TRUTHS = (*_COMPARISONS, "and", "or", "not", "is", "in", "like", "ilike")
+_MOST_LABELS = 1000
 _OF_LABELS = ("lower", "upper", "trim")
 
 
@@ -98,6 +99,8 @@ class Scope:
             )
         if operation == "not":
             return ~self.truth(parts[0])
+        if operation == "eq":
+            self._check_spelling(*parts)
         if operation in _COMPARISONS:
             return self._compared(operation, *parts)
         if operation == "in":
@@ -241,6 +244,21 @@ class Scope:
                 f"There is no event {shorten(label)!r}.{nearest(label, self.labels)} The events are "
                 f"{listing(self.labels, most=30)}."
             )
+
+    def _check_spelling(self, left: Node, right: Node) -> None:
+        """A label that no row has, beside one much like it, is a slip of the pen."""
+        table, label = self.columns.table, right.value
+        column = table.get(left.value) if left.operation == "name" else None
+        if column is None or right.operation != "literal" or not isinstance(label, str):
+            return
+        if self.kind(left) != "label" or label.strip().lower() in map(str.lower, column.labels):
+            return
+        labels = table.distinct(column, _MOST_LABELS)
+        is_absent = len(labels) < _MOST_LABELS and label.strip().lower() not in map(
+            str.lower, labels
+        )
+        if is_absent and (hint := nearest(label, labels)):
+            raise InputError(f"No row has {shorten(label)!r} in {column.name}.{hint}")
 
     def _column(self, name: str) -> Column:
         table = self.columns.table

@@ -41,7 +41,7 @@ class Summary(Plan):
 
 
 class Details(Summary):
-    """`analysis` is what `bestarm analyze --json` gives, or null if it failed."""
+    """`analysis` is the JSON of `bestarm analyze`, or null if it failed."""
 
     open_visitors: int
     analysis: dict[str, Any] | None
