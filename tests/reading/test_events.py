@@ -190,6 +190,9 @@ def check(sources, seed, by_days, days, where):
         assert found == pytest.approx(expected[arm.name])
 
 
+NO_SHRINKING = settings(
+    phases=[Phase.generate], suppress_health_check=[HealthCheck.function_scoped_fixture]
+)
 CASES = (
     st.integers(0, 10**6),
     st.booleans(),
@@ -199,22 +202,14 @@ CASES = (
 
 
 @pytest.mark.parametrize("sources", ["csv", "polars"], indirect=True)
-@settings(
-    max_examples=25,
-    phases=[Phase.generate],
-    suppress_health_check=[HealthCheck.function_scoped_fixture],
-)
+@settings(NO_SHRINKING, max_examples=25)
 @given(*CASES)
 def test_files_and_frames_agree_with_a_plain_loop(sources, seed, by_days, days, where):
     check(sources, seed, by_days, days, where)
 
 
 @pytest.mark.parametrize("sources", ["duckdb", "duckdb file", "postgres"], indirect=True)
-@settings(
-    max_examples=3,
-    phases=[Phase.generate],
-    suppress_health_check=[HealthCheck.function_scoped_fixture],
-)
+@settings(NO_SHRINKING, max_examples=3)
 @given(*CASES)
 def test_databases_agree_with_a_plain_loop(sources, seed, by_days, days, where):
     check(sources, seed, by_days, days, where)

@@ -18,7 +18,7 @@ from bestarm.analysis.sentences.verdict import Context, verdict_text
 from bestarm.analysis.settings import Settings
 from bestarm.analysis.values import primary_values
 from bestarm.analysis.verdict import next_split_of, verdict_of
-from bestarm.analysis.waiting import judged_part, with_everyone
+from bestarm.analysis.waiting import judged_part, with_the_waiting
 from bestarm.core.spec import Spec
 from bestarm.reading import Reading
 from bestarm.stats.sequential.evidence import Evidence
@@ -45,7 +45,7 @@ def decide(
     arms = arm_rows(found, ranking, primary.totals(reading.tally))
     return Analysis(
         verdict=verdict_of(found, text),
-        arms=arms if whole is reading else with_everyone(arms, whole),
+        arms=arms if whole is reading else with_the_waiting(arms, whole),
         tests=ClassicalTests(comparison.scale),
         checks=checks,
         periods=len(whole.tally.periods),

@@ -93,12 +93,7 @@ def find(comparison: Comparison, ranking: Ranking, metrics: tuple[OtherMetric, .
     status, leader = _status(comparison, order, acceptable)
     rivals = [arm for arm in order if arm != leader]
     if leader != design.control and (status == "winner" or (status == "equivalent" and worst)):
-        # A late arm may never have run beside the control, and has then no lift over it.
-        seen = tally.visitors > 0
-        beside = [
-            arm for arm in (design.control, *rivals) if (seen[:, arm] & seen[:, leader]).any()
-        ]
-        rivals = beside[:1] if beside and design.is_adaptive else [design.control]
+        rivals = [_base_for(comparison, leader, rivals)]
     rival, pair = _pair_of(comparison, status, leader, rivals)
     has_a_course = design.has_own_periods and design.is_trusted
     return Findings(
@@ -153,6 +148,16 @@ def _status(comparison: Comparison, order: list[int], acceptable: list[int]) -> 
         return "equivalent", enough
     none_dropped = (standing.left | design.retired).all()
     return "undecided" if none_dropped else "shortlist", order[0]
+
+
+def _base_for(comparison: Comparison, leader: int, rivals: list[int]) -> int:
+    """A bandit's late arm may never have run beside the control, and has then no lift over it."""
+    control = comparison.design.control
+    if not comparison.design.is_adaptive:
+        return control
+    seen = comparison.tally.visitors > 0
+    beside = (arm for arm in (control, *rivals) if (seen[:, arm] & seen[:, leader]).any())
+    return next(beside, control)
 
 
 def _pair_of(

@@ -1,7 +1,6 @@
 """Set aside the periods of a live experiment whose visitors may still convert."""
 
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
@@ -14,18 +13,14 @@ from bestarm.core.wording import plural
 from bestarm.reading import Reading
 
 
-class Judged(NamedTuple):
-    """`settings` count the held periods by the rows of this `reading`, which may be merged ones."""
+def judged_part(reading: Reading, settings: Settings) -> tuple[Reading, Settings]:
+    """A live experiment's periods are labelled with their numbers.
 
-    reading: Reading
-    settings: Settings
-
-
-def judged_part(reading: Reading, settings: Settings) -> Judged:
-    """A live experiment's periods are labelled with their numbers."""
+    The settings that are returned count by the rows of the reading, which may be merged periods.
+    """
     closed = settings.closed_periods
     if closed is None:
-        return Judged(reading, settings)
+        return reading, settings
     tally, segments, notes = _before(reading.tally, closed), reading.segments, reading.notes
     if segments:
         tallies = {name: _before(own, closed) for name, own in segments.tallies.items()}
@@ -34,13 +29,13 @@ def judged_part(reading: Reading, settings: Settings) -> Judged:
         latest = f"the latest {plural(waiting, tally.noun)}"
         notes = (*notes, Note(f"The verdict leaves out {latest}, who may still convert."))
     held = sum(int(label) < settings.held_periods for label in tally.periods)
-    return Judged(
+    return (
         replace(reading, tally=tally, segments=segments, notes=notes),
         replace(settings, held_periods=held, closed_periods=len(tally.periods) if closed else 0),
     )
 
 
-def with_everyone(arms: tuple[Arm, ...], whole: Reading) -> tuple[Arm, ...]:
+def with_the_waiting(arms: tuple[Arm, ...], whole: Reading) -> tuple[Arm, ...]:
     """An arm's counts are always current, though its figures are of the closed periods."""
     totals = whole.metrics[0].totals(whole.tally).tolist()
     counts = zip(arms, whole.tally.arm_visitors.tolist(), totals, strict=True)

@@ -375,10 +375,14 @@ def spec_of(given: Spec | str | os.PathLike[str] | None, keywords: Mapping[str, 
     return (given or Spec()).updated(**keywords)
 
 
+def listed(given: Names) -> list[str]:
+    return [given] if isinstance(given, str) else list(given or ())
+
+
 def names_in(given: Names, is_whole: Callable[[str], bool]) -> list[str]:
     """List the names, parting them at commas unless the text `is_whole` as one name."""
     names = []
-    for text in [given] if isinstance(given, str) else given or ():
+    for text in listed(given):
         parts = [text] if is_whole(text) else text.split(",")
         names += [part.strip() for part in parts]
     return names

@@ -18,22 +18,19 @@ from bestarm.core.errors import InputError, check_number, check_whole, exact_sha
 from bestarm.core.spec import Spec
 from bestarm.core.tally import Tally
 from bestarm.core.wording import listing
-from bestarm.live import file_format, ledger, rewards
-from bestarm.live.dealers import ByStep, ByWeights
+from bestarm.live import file_format, rewards
 from bestarm.live.decision import Decision
-from bestarm.live.experiment import LiveExperiment, Rows
-from bestarm.live.ledger import PARTS, REPORTED, TOTAL, VISITORS
-from bestarm.live.splits import Splits
+from bestarm.live.experiment import LiveExperiment
+from bestarm.live.ledger import REPORTED, VISITORS
+from bestarm.live.trial_clock import TrialClock
 from bestarm.policies import Policy, Thompson, check_policy
-from bestarm.policies.allocation import check_refresh, period_length
+from bestarm.policies.allocation import check_refresh
 from bestarm.stats.inputs import as_generator
 
 Name = str | int
-_DEALT_AT_ONCE = 512
 _MOST_AT_ONCE = 10**8
 _NAMES = {str, int}
 _NUMBERS = {int, float, bool, np.int64, np.float64, np.bool_}
-_PROGRESS = ("started_with", "closed_trials", "left", "queue", "open")
 
 
 class Bandit:
@@ -88,8 +85,8 @@ class Bandit:
             earlier, lower, _ = outcome_of(start, lower_is_better)
         self._is_rate = not values and (earlier is None or earlier.is_rate)
         policy = Thompson() if policy is None else policy
-        self._refresh, self._window = check_refresh(refresh), check_whole(window, "window", 0)
-        check_policy(policy, self._refresh)
+        refresh, window = check_refresh(refresh), check_whole(window, "window", 0)
+        check_policy(policy, refresh)
         self._cost = check_number(cost, "cost", 0)
         control = None if control is None else str(self._arms[self._position(control)])
         settings = Settings.of(Spec(alpha=alpha, margin=margin, lower_is_better=lower))
@@ -98,26 +95,12 @@ class Bandit:
             policy,
             replace(settings, control=control),
             is_rate=self._is_rate,
-            gives_evidence=self._refresh != 1,
+            gives_evidence=refresh != 1,
         )
-        self._ledger = self._live.ledger
-        self._dealer: ByStep | ByWeights
-        self._stepper: ByStep | None = None  # set if it learns after every trial
-        if step := self._live.traits.step:
-            self._dealer = ByStep(self._live, step, _seed_of(rng))
-            self._stepper = self._dealer if self._refresh == 1 else None
-        else:
-            self._dealer = ByWeights(self._live, _seed_of(rng))
-
+        self._clock = TrialClock(self._live, refresh, window, _seed_of(rng))
         self._lock = threading.RLock()
-        self._splits = Splits()
-        self._closed_trials = 0
-        self._left = 0  # trials of this period that are not yet in the queue
-        self._queue: list[int] = []
-        self._open = self._empty_row()  # this period's row of the ledger
         if earlier is not None:
-            self._start_from(earlier)
-        self._started_with = [float(self._closed_trials), float(self._ledger.sums[TOTAL].sum())]
+            self._clock.start_from(earlier)
 
     @overload
     def choose(self) -> Any: ...
@@ -126,10 +109,12 @@ class Bandit:
     def choose(self, n: int | None = None) -> Any:
         """Return the arm for the next visitor, or a list for the next `n`, who share a period."""
         with self._lock:
+            clock = self._clock
             if n is not None:
-                return self._choose_many(check_whole(n, "n", 0, _MOST_AT_ONCE))
-            arm = self._queue.pop() if self._queue else self._next()
-            self._open[VISITORS][arm] += 1.0
+                chosen = clock.choose_many(check_whole(n, "n", 0, _MOST_AT_ONCE))
+                return [self._arms[arm] for arm in chosen]
+            arm = clock.queue.pop() if clock.queue else clock.deal()
+            clock.open[VISITORS][arm] += 1.0
             return self._arms[arm]
 
     def choose_with_period(self) -> tuple[Any, int]:
@@ -140,13 +125,9 @@ class Bandit:
     def decide(self) -> Decision:
         """As `choose`, with the chance that the arm had. Pass the result to `update`."""
         with self._lock:
-            if self._stepper:
-                self._begin()
-                weights = self._stepper.split()()
-            trial, arm = self.trials, self.choose()
-            if not self._stepper:
-                weights = self._dealer.split()() if self._refresh == 1 else self._splits.latest()
-            return Decision(arm, float(weights[self._index[arm]]), trial, self.period)
+            trial = self._clock.trials
+            arm, probability = self._clock.choose_with_probability()
+            return Decision(self._arms[arm], probability, trial, self.period)
 
     def update(self, arm: Any, reward: Any, period: Any = None) -> None:
         """Add a reward, or many if `reward` is a list. If one is at fault, none is added.
@@ -157,12 +138,12 @@ class Bandit:
         with self._lock:
             # The usual case is kept short, because it is most of a trial's cost.
             if period is None and type(reward) in _NUMBERS and type(arm) in _NAMES:
-                at, row = self._index.get(arm, -1), self._open
+                at, row = self._index.get(arm, -1), self._clock.open
                 reported = row[REPORTED]
                 usable = reward in (0, 1) if self._is_rate else abs(reward) <= rewards.LARGEST
                 if usable and at >= 0 and reported[at] < row[VISITORS][at]:
                     if reward or not self._is_rate:
-                        self._credit(None, at, float(reward))
+                        self._clock.credit(None, at, float(reward))
                     else:
                         reported[at] += 1.0
                     return
@@ -173,20 +154,17 @@ class Bandit:
                 for name, amount, when in rewards.spelled_out(arm, reward, period)
             ]
             for place, at, amount in rewards.placed(
-                reported_now, self._ledger, self._open, self.period
+                reported_now, self._live.ledger, self._clock.open, self.period
             ):
-                self._credit(place, at, amount)
+                self._clock.credit(place, at, amount)
 
     def add_arm(self, arm: Name) -> None:
         """Add an arm. The others keep all that they have learned."""
         with self._lock:
             arms = _checked_names([*self._arms, arm])
-            self._close()
+            self._clock.add_arm(str(arms[-1]))
             self._arms = arms
             self._index[self._arms[-1]] = len(self._index)
-            for part in self._open:
-                part.append(0.0)
-            self._live.add_arm(str(arms[-1]))
 
     def retire_arm(self, arm: Name) -> None:
         """Stop choosing an arm. Its data stays, and its late rewards still count."""
@@ -194,18 +172,18 @@ class Bandit:
             at, retired = self._position(arm), self._live.retired
             if retired.count(False) == 1 and not retired[at]:
                 raise InputError(f"{arm} is the last arm left. Add another before you retire it.")
-            self._close()
+            self._clock.close()
             self._live.retire_arm(at)
 
     def analyze(self) -> Analysis:
         """Give the verdict so far by the sequential rule, which allows any number of looks."""
         with self._lock:
-            if self._window:
-                note = f"The last {self._window:,} trials or so still wait for rewards."
-                result = self._live.analyze(self._settled_rows(), notes=[note])
+            if self._clock.window:
+                note = f"The last {self._clock.window:,} trials or so still wait for rewards."
+                result = self._live.analyze(self._clock.settled_rows(), notes=[note])
             else:
-                result = self._live.analyze_all(self._later())
-        if self._refresh == 1:
+                result = self._live.analyze_all(self._clock.later())
+        if self._clock.refresh == 1:
             text = (
                 f"{result.verdict.leader} leads, but with refresh=1 a period is one trial and gives "
                 "no evidence, so there will never be a verdict. Leave refresh out to get one."
@@ -225,34 +203,30 @@ class Bandit:
     @property
     def tally(self) -> Tally:
         with self._lock:
-            return self._live.tally(self._later())
+            return self._live.tally(self._clock.later())
 
     @property
     def weights(self) -> dict[Name, float]:
         """Each arm's chance of being the next choice."""
         with self._lock:
-            if self._keeps_its_split() or self._queue:
-                shares = self._dealer.split()()
-            else:
-                shares = self._live.weights(self._settled_rows(), self._later())
-            return dict(zip(self._arms, shares.tolist(), strict=True))
+            return dict(zip(self._arms, self._clock.weights().tolist(), strict=True))
 
     @property
     def past_weights(self) -> dict[int, dict[Name, float]]:
         """The weights of each of the latest 1,536 periods. With `refresh=1` there are none."""
         with self._lock:
-            each = self._splits.each().items()
+            each = self._clock.splits.each().items()
             return {period: dict(zip(self._arms, own, strict=False)) for period, own in each}
 
     @property
     def trials(self) -> int:
         """The choices made, without those of `start`."""
         with self._lock:
-            return int(self._closed_trials + sum(self._open[VISITORS]) - self._started_with[0])
+            return self._clock.trials
 
     @property
     def reward(self) -> float:
-        return float(self.tally.total.sum() - self._started_with[1])
+        return float(self.tally.total.sum() - self._clock.started_with[1])
 
     @property
     def cost(self) -> float:
@@ -279,9 +253,7 @@ class Bandit:
         except (KeyError, TypeError, ValueError, IndexError, OverflowError) as error:
             raise file_format.damaged(path, f"a field is missing or wrong ({error})") from None
         if rng is not None:
-            bandit._dealer.reseed(_seed_of(rng))
-            bandit._left += len(bandit._queue)
-            bandit._queue = []
+            bandit._clock.reseed(_seed_of(rng))
         return bandit
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -291,124 +263,33 @@ class Bandit:
 
     def _state(self) -> dict[str, Any]:
         live, settings = self._live, self._live.settings
-        progress = {name: getattr(self, f"_{name}") for name in _PROGRESS}
         return {
             "arms": self._arms,
             "policy": file_format.describe_policy(live.policy),
             "options": {
                 "values": not self._is_rate,
-                "refresh": self._refresh,
-                "window": self._window,
+                "refresh": self._clock.refresh,
+                "window": self._clock.window,
                 "cost": self._cost,
                 "control": next((a for a in self._arms if str(a) == settings.control), None),
                 "alpha": settings.alpha,
                 "margin": settings.margin,
                 "lower_is_better": settings.lower_is_better,
             },
-            "progress": progress | {"period": live.period, "retired": live.retired},
-            "ledger": self._ledger.state(),
-            "dealer": self._dealer.state(),
-            "weights": list(self._splits.each().items()),
+            **self._clock.state(),
         }
 
     @classmethod
     def _of_state(cls, state: dict[str, Any], policy: Policy) -> Self:
-        options, progress = state["options"], state["progress"]
+        options = state["options"]
         # As a bare number, a margin of 1 could mean 1%.
         bandit = cls(state["arms"], policy, **options | {"margin": exact_share(options["margin"])})
-        live = bandit._live
-        for name in _PROGRESS:
-            setattr(bandit, f"_{name}", progress[name])
-        live.period, live.retired = progress["period"], progress["retired"]
-        bandit._open = ledger.with_all_parts(np.array(bandit._open, dtype=np.float64)).tolist()
-        bandit._ledger.restore(state["ledger"])
-        bandit._dealer.restore(state["dealer"])
-        for period, weights in state.get("weights", ()):  # format version 1 has none
-            bandit._splits.add(period, np.array(weights).copy)
-        if (bandit._left or bandit._queue) and bandit._refresh != 1 and "weights" not in state:
-            bandit._splits.add(live.period, bandit._dealer.split())
+        bandit._clock.restore(state)
         return bandit
 
     def __repr__(self) -> str:
         policy = self._live.policy
         return f"<Bandit of {listing(self._arms)} under {policy!r}, {self.trials:,} trials>"
-
-    def _next(self) -> int:
-        self._begin()
-        if self._stepper:
-            self._left -= 1
-            return self._stepper.take()
-        count = min(self._left, _DEALT_AT_ONCE if self._refresh != 1 else 1)
-        self._queue, self._left = self._dealer.deal(count), self._left - count
-        return self._queue.pop()
-
-    def _choose_many(self, n: int) -> list[Name]:
-        if n and not self._queue:
-            self._begin()
-        chosen = [self._queue.pop() for _ in range(min(n, len(self._queue)))]
-        if more := n - len(chosen):
-            stepper = self._stepper
-            chosen += [stepper.take() for _ in range(more)] if stepper else self._dealer.deal(more)
-            self._left = max(self._left - more, 0)
-        for arm in chosen:
-            self._open[VISITORS][arm] += 1.0
-        return [self._arms[arm] for arm in chosen]
-
-    def _begin(self) -> None:
-        """Start a new period if this one is over.
-
-        With `refresh=1`, the ledger's rows grow as by default, and only the weights follow each trial.
-        """
-        if self._keeps_its_split():
-            return
-        settled = self._settled_rows() if self._live.traits.drops_arms else 0
-        self._dealer.prepare(settled, self._later())  # a policy may fail, so this is first
-        if self._left:
-            return
-        self._close()
-        if self._refresh == 1:
-            self._left = period_length(None, self._closed_trials)
-        else:
-            self._left = period_length(self._refresh, self._closed_trials)
-            self._splits.add(self.period, self._dealer.split())
-
-    def _keeps_its_split(self) -> bool:
-        return bool(self._left and (self._stepper or self._refresh != 1))
-
-    def _close(self) -> None:
-        self._queue, self._left = [], 0
-        if visitors := int(sum(self._open[VISITORS])):
-            self._live.close_period(self._open)
-            self._closed_trials += visitors
-            self._open = self._empty_row()
-
-    def _empty_row(self) -> list[list[float]]:
-        return [[0.0] * len(self._arms) for _ in range(PARTS)]
-
-    def _later(self) -> Rows:
-        """The period under way, unless it has had no trial."""
-        return [self._open] if any(self._open[VISITORS]) else []
-
-    def _settled_rows(self) -> int:
-        sizes = self._ledger.rows[:, VISITORS].sum(axis=1)
-        later = sizes.sum() - sizes.cumsum() + sum(self._open[VISITORS])
-        return int((later >= self._window).sum())
-
-    def _start_from(self, earlier: Tally) -> None:
-        position = {str(arm): at for at, arm in enumerate(self._arms)}
-        if unknown := [arm for arm in earlier.arms if arm not in position]:
-            raise InputError(f"The earlier data has the arm {listing(unknown)}. Add it to arms.")
-        if earlier.clusters:
-            raise InputError(
-                f"The earlier data was randomized by {earlier.clusters.noun}, and a bandit takes "
-                "each trial as independent. Start without it."
-            )
-        absolute, _, nonzero = earlier.magnitudes
-        for parts in zip(earlier.visitors, *earlier.moments, absolute, nonzero, strict=True):
-            row = np.zeros((PARTS, len(self._arms)))
-            row[:, [position[arm] for arm in earlier.arms]] = parts
-            self._open = row.tolist()
-            self._close()
 
     def _position(self, arm: Any) -> int:
         try:
@@ -417,20 +298,6 @@ class Bandit:
             raise InputError(
                 f"There is no arm {arm!r}. The arms are {listing(self._arms, most=20)}."
             ) from None
-
-    def _credit(self, row: int | None, arm: int, reward: float) -> None:
-        if row is not None and row < len(self._ledger.first_periods):
-            self._ledger.credit(row, arm, reward)
-        else:
-            _, reported, total, squares, absolute, nonzero = self._open
-            if not self._is_rate:
-                squares[arm] += ledger.added_squares(reported[arm], total[arm], reward)
-                absolute[arm] += abs(reward)
-                nonzero[arm] += reward != 0
-            reported[arm] += 1.0
-            total[arm] += reward
-        if self._stepper and self._left:
-            self._stepper.learn(arm, reward)
 
 
 def _seed_of(rng: Seed) -> int:

@@ -2,7 +2,7 @@
 
 from bestarm.core.errors import Choice, InputError
 from bestarm.core.options import option
-from bestarm.core.spec import NONE
+from bestarm.core.spec import NONE, listed
 from bestarm.core.wording import listing, nearest
 from bestarm.reading import vocabulary as v
 from bestarm.reading.guessing.evidence import Candidate, Guesses, Strength, could_each
@@ -190,8 +190,7 @@ def guess_own_values(log: Table, unit: Column, guesses: Guesses) -> None:
         return is_alike_within(unit, column, log)
 
     for name in ("value", "metrics", "guardrails"):
-        given = getattr(guesses.spec, name)
-        texts = [given] if isinstance(given, str) else list(given or ())
+        texts = listed(getattr(guesses.spec, name))
         for at, text in enumerate(texts):
             if not is_own(text):
                 continue

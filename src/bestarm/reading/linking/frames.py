@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import narwhals as nw
 
 from bestarm.core.errors import InputError
-from bestarm.reading.sources.table import Column, Derived, Frame, Table, collect, of_frame
+from bestarm.reading.sources.table import Column, Derived, Frame, Table, as_ones, collect, of_frame
 
 
 class Computed(NamedTuple):
@@ -51,7 +51,7 @@ def figures(frame: Frame, **aggregates: nw.Expr) -> dict[str, Any]:
 
 def as_number(is_so: nw.Expr) -> nw.Expr:
     """1 where it holds, and 0 where it does not or is unknown."""
-    return nw.when(is_so.fill_null(False)).then(1.0).otherwise(0.0).cast(nw.Float64)
+    return as_ones(is_so.fill_null(False))
 
 
 def label_of(columns: Sequence[Column]) -> nw.Expr:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from bestarm.core.errors import Choice, InputError
 from bestarm.core.notes import Assumption
 from bestarm.core.options import option
-from bestarm.core.spec import ALL, NONE, Spec
+from bestarm.core.spec import ALL, NONE, Spec, listed
 from bestarm.core.wording import nearest
 from bestarm.reading import vocabulary as v
 from bestarm.reading.formulas import LISTED, without_endings
@@ -39,15 +39,14 @@ def read_linked(tables: Tables, given: Spec, purpose: Purpose) -> Readings:
     names = {*table.columns, *(tables.events.columns if tables.events else ())}
     given = metrics.with_lists_parted(guesses.spec, names)
     guesses = replace(guesses, given=given, spec=given)
-    if tables.events is None:
-        table = _with_joins(table, tables.joins, guesses, purpose)
-    else:
+    if tables.events is not None:
         events, joins = with_their_units(tables.events, table, tables.joins)
-        table = _of_the_chosen_test(_with_joins(table, joins, guesses, purpose), guesses)
+        table = _of_the_chosen_test(_with_joins(table, joins, guesses), guesses)
         _guess_the_design(table, guesses, purpose)
         if guesses.spec.unit == NONE:
             return read_orders(table, events, guesses, purpose, _read_orders)
         return _read_log(table, events, guesses, purpose)
+    table = _with_joins(table, tables.joins, guesses)
     if _is_a_log(table, guesses, purpose):
         return _read_log(table, table, guesses, purpose)
     return _read_rows(table, guesses, purpose)
@@ -92,7 +91,7 @@ def _unit(table: Table, spec: Spec, needed_by: str) -> Column:
     )
 
 
-def _with_joins(table: Table, others: Sequence[Table], guesses: Guesses, purpose: Purpose) -> Table:
+def _with_joins(table: Table, others: Sequence[Table], guesses: Guesses) -> Table:
     """The arm may be in what is joined, so only the unit is guessed first."""
     if not others:
         return table
@@ -137,10 +136,7 @@ def _has_events_named(table: Table, spec: Spec) -> bool:
     if spec.event is not None:
         return spec.event != NONE
     wishes = metrics.wishes_of(spec)
-    used = {
-        str(name).casefold()
-        for name in (*metrics.listed(spec.by), *metrics.listed(spec.segment), spec.arm)
-    }
+    used = {str(name).casefold() for name in (*listed(spec.by), *listed(spec.segment), spec.arm)}
     columns = [own for own in guess.event_columns(table) if own.name.casefold() not in used]
     labels = {
         label.casefold() for own in columns for label in table.distinct(own, guess.MAX_EVENT_NAMES)
@@ -187,7 +183,7 @@ def _read_orders(orders: Table, spec: Spec, purpose: Purpose) -> Readings:
 
 def _read_log(table: Table, events: Table, guesses: Guesses, purpose: Purpose) -> Readings:
     unit, spec = table.find(str(guesses.spec.unit), "unit"), guesses.spec
-    steps, days = metrics.listed(spec.funnel), list(map(int, spec.retention or ()))
+    steps, days = listed(spec.funnel), list(map(int, spec.retention or ()))
     wishes = metrics.wishes_of(spec)
     labels = guess.guess_event(events, guesses, {*steps, *(wish.text for wish in wishes)})
     if events is table:
@@ -215,16 +211,14 @@ def _read_log(table: Table, events: Table, guesses: Guesses, purpose: Purpose) -
     inner = guesses.spec.updated(
         unit=NONE, visitors=NONE, exposed=ALL, converted_at=NONE, shape="plain", cumulative=False
     )
-    inner = replace(inner, metrics=[*metrics.listed(inner.metrics), *own] or None)
+    inner = replace(inner, metrics=[*listed(inner.metrics), *own] or None)
     readings = _read(linked.table, inner, guesses, purpose)
 
     tests = {
         key: _of_units(found, linked, key, steps, days) if isinstance(found, Reading) else found
         for key, found in readings.tests.items()
     }
-    further = [
-        text for text in metrics.listed(readings.spec.metrics) if without_endings(text) not in own
-    ]
+    further = [text for text in listed(readings.spec.metrics) if without_endings(text) not in own]
     whole = replace(
         readings.spec, unit=unit.name, metrics=further or None, exposed=None, shape=None
     )

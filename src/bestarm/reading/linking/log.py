@@ -10,7 +10,7 @@ import narwhals as nw
 
 from bestarm.core.errors import InputError
 from bestarm.core.options import option
-from bestarm.core.spec import NONE, Spec
+from bestarm.core.spec import NONE, Spec, listed
 from bestarm.reading import vocabulary as v
 from bestarm.reading.dates import DAY
 from bestarm.reading.linking import journeys, left_out
@@ -31,7 +31,6 @@ from bestarm.reading.linking.metrics import (
     Recipe,
     Wish,
     any_row,
-    listed,
     recipe_of,
     tree_of,
     value_of_unit,

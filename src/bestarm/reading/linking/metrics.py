@@ -6,7 +6,7 @@ from typing import NamedTuple
 import narwhals as nw
 
 from bestarm.core.errors import InputError
-from bestarm.core.spec import Names, Spec
+from bestarm.core.spec import Names, Spec, listed
 from bestarm.reading import formulas
 from bestarm.reading import vocabulary as v
 from bestarm.reading.linking.frames import as_number
@@ -47,7 +47,7 @@ class Recipe(NamedTuple):
 def texts_in(given: Names, names: set[str]) -> list[str]:
     """Part texts at the commas outside brackets and quotes, unless a text is one of the `names`."""
     texts = []
-    for text in [given] if isinstance(given, str) else given or ():
+    for text in listed(given):
         depth, cuts = 0, [-1]
         for mark in _QUOTED_OR_MARK.finditer(text):
             depth += (mark[0] == "(") - (mark[0] == ")")
@@ -76,10 +76,6 @@ def wishes_of(spec: Spec) -> list[Wish]:
         for text in map(formulas.without_endings, listed(getattr(spec, name))):
             wishes.setdefault(text, Wish(text, name))
     return list(wishes.values())
-
-
-def listed(given: Names) -> list[str]:
-    return [given] if isinstance(given, str) else list(given or ())
 
 
 def is_sql(wish: Wish, table: Table) -> bool:

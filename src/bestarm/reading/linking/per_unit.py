@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import narwhals as nw
 
+from bestarm.core.spec import listed
 from bestarm.reading.linking import journeys, left_out
 from bestarm.reading.linking.frames import (
     figures,
@@ -13,7 +14,6 @@ from bestarm.reading.linking.frames import (
 )
 from bestarm.reading.linking.log import Log
 from bestarm.reading.linking.metrics import (
-    listed,
     recipe_of,
 )
 from bestarm.reading.linking.rows import filtered
