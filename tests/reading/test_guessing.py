@@ -518,3 +518,18 @@ def test_a_file_for_each_test_is_not_a_file_for_each_arm(write):
 
     results = ba.analyze_each([export("north", 3), export("south", 2)], by="partner")
     assert [len(result.arms) for result in results.values()] == [3, 2]
+
+
+def test_spend_for_each_of_something_may_be_a_cost():
+    rows = [
+        (arm, clicks * (cost + day % 3 / 10), clicks, clicks * cost * (3 + day % 2))
+        for arm, cost in (("control", 1), ("test", 2))
+        for day, clicks in enumerate(range(100, 130))
+    ]
+    frame = pl.DataFrame(rows, ["variant", "spend", "clicks", "revenue"], orient="row")
+    assert question(frame, value="spend/clicks") == [
+        ("value", "spend/clicks:higher"),
+        ("value", "spend/clicks:lower"),
+    ]
+    verdict = ba.analyze(frame, value="revenue/clicks", guardrails="spend/clicks").verdict
+    assert (verdict.winner, verdict.recommended) == ("test", None)

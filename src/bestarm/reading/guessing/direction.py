@@ -2,9 +2,11 @@
 
 from dataclasses import replace
 
+from bestarm.reading import vocabulary as v
 from bestarm.reading.formulas import formulas_of, rewritten
-from bestarm.reading.guessing.evidence import Guesses, strongest
+from bestarm.reading.guessing.evidence import Guesses, Strength, strongest
 from bestarm.reading.guessing.leaning import (
+    Leaning,
     direction_candidates,
     leaning_of,
     settle_primary,
@@ -12,6 +14,8 @@ from bestarm.reading.guessing.leaning import (
 )
 from bestarm.reading.results import Survey
 from bestarm.reading.sources.table import Table
+
+_SPENDING = frozenset({"spend", "spent", "spending"})
 
 
 def guess_directions(table: Table, survey: Survey, guesses: Guesses) -> None:
@@ -30,6 +34,9 @@ def guess_directions(table: Table, survey: Survey, guesses: Guesses) -> None:
             continue
         facts = survey.facts_of(formula.top)
         leaning = leaning_of(formula.top.column.name, survey.arms, facts.lowest, facts.highest)
+        if "/" in formula.name and v.mentions(formula.top.column.name, _SPENDING):
+            # It is a cost if an advertiser spent it, and a gain if a customer did.
+            leaning = Leaning(Strength.HINT, Strength.HINT)
         choices = [
             rewritten(named, replace(formula, better=better), table, guesses.spec)
             for better in ("higher", "lower")
