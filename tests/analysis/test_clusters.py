@@ -326,7 +326,64 @@ def test_a_named_cluster_that_holds_several_arms_is_not_called_randomized():
     frame = pl.DataFrame(
         {"variant": ARMS[user % 2], "village": user // 50, "converted": user % 7 == 0}
     )
-    assert "12 of them hold several arms" in ba.analyze(frame, cluster="village").verdict.text
+    assert (
+        "12 villages. 12 of them hold several arms"
+        in ba.analyze(frame, cluster="village").verdict.text
+    )
+
+
+def shared_villages(rng, villages, lift=0.0):
+    """Each village has both arms, a level of its own, and a gap of its own between the arms."""
+    village = np.repeat(np.arange(villages), 60)
+    arm = np.arange(len(village)) % 2
+    level, gap = rng.normal(10, 2, villages), rng.normal(lift, 0.5, villages)
+    score = level[village] + arm * gap[village] + rng.normal(0, 0.3, len(village))
+    return pl.DataFrame({"variant": ARMS[arm], "village": village, "score": score})
+
+
+@pytest.mark.parametrize("villages", [4, 30])
+def test_arms_that_share_their_clusters_get_the_paired_t_test(villages):
+    frame = shared_villages(np.random.default_rng(3), villages, lift=0.3)
+    frame = frame.with_columns(
+        pl.col("score") + 4.0 * (pl.col("variant") == ARMS[1]) * (pl.col("village") % 2)
+    )
+    means = frame.pivot("variant", index="village", values="score", aggregate_function="mean")
+    expected = scipy.stats.ttest_rel(*(means[arm] for arm in ARMS)).pvalue
+    result = ba.analyze(frame, value="score", cluster="village")
+    # Welch's degrees of freedom are a little fewer where the arms differ in spread.
+    assert expected <= result.verdict.pvalue * (1 + 1e-9) < 2 * expected
+    low, high = result.arms[0].interval
+    assert high - low == pytest.approx(
+        np.ptp(scipy.stats.ttest_1samp(means[ARMS[0]], 0).confidence_interval())
+    )
+
+
+def test_shared_clusters_keep_the_error_rate_and_gain_power():
+    def share_won(lift):
+        frames = (shared_villages(np.random.default_rng(run), 8, lift) for run in range(150))
+        results = (ba.analyze(own, value="score", cluster="village") for own in frames)
+        return np.mean([own.verdict.status == "winner" for own in results])
+
+    assert at_most(share_won(0), 0.05, 150)
+    assert share_won(0.8) > 0.7
+
+
+def test_a_doubt_is_asked_if_it_would_withdraw_the_advice_to_stop():
+    street = np.repeat(np.arange(60), 25)
+    arm = street % 2
+    rng = np.random.default_rng(0)
+    rate = 0.4 + 0.07 * arm + rng.normal(0, 0.12, 60)[street]
+    frame = pl.DataFrame(
+        {
+            "variant": ARMS[arm],
+            "street": [f"s{at}" for at in street],
+            "converted": rng.random(len(arm)) < rate,
+        }
+    )
+    plain, by_street = (ba.analyze(frame, cluster=own).verdict for own in ("none", "street"))
+    assert plain.winner == by_street.winner and plain.safe_to_stop and not by_street.safe_to_stop
+    with pytest.raises(ba.Question, match="Each street lies in one arm"):
+        ba.analyze(frame)
 
 
 def test_the_days_of_a_lone_arm_are_no_clusters():

@@ -330,3 +330,36 @@ def test_a_plan_uses_the_covariates_saving():
     assert adjusted.per_arm / plain.per_arm == pytest.approx(
         1 - np.corrcoef(past["orders"], past["past"])[0, 1] ** 2, abs=0.002
     )
+
+
+def days_of_ads():
+    rng = np.random.default_rng(4)
+    return pl.DataFrame(
+        {
+            "variant": np.repeat(["A", "B"], 30),
+            "date": [f"2026-01-{day:02}" for day in range(1, 31)] * 2,
+            "spend": rng.uniform(900, 1100, 60).round(2),
+            "impressions": rng.integers(9000, 11_000, 60),
+            "purchases": rng.integers(180, 220, 60),
+        }
+    )
+
+
+def test_a_ratio_leaves_out_a_day_that_was_not_recorded():
+    days = days_of_ads()
+    known = days[1:30]
+    days[0, "purchases"] = None
+    skipped, as_zero = (
+        ba.analyze(days, value="purchases/spend", blank=own) for own in (None, "zero")
+    )
+    assert skipped.arms[0].mean == pytest.approx(known["purchases"].sum() / known["spend"].sum())
+    assert as_zero.arms[0].mean == pytest.approx(
+        known["purchases"].sum() / days["spend"][:30].sum()
+    )
+
+
+def test_spend_beside_impressions_has_no_direction_and_its_totals_point_to_a_ratio():
+    days = days_of_ads()
+    result = ba.analyze(days, conversions="purchases", guardrails="spend")
+    assert result.metrics[0].lower_is_better is None
+    assert "value='spend/impressions'" in result.metrics[0].error.replace('"', "'")

@@ -103,3 +103,24 @@ def test_a_few_large_real_lifts_count_beyond_the_normal_curve():
     bold = ba.analyze({"A": (1000, 10_000), "B": (1500, 10_000)}, history=past)
     assert "far beyond those of 100 past variants" in str(bold)
     assert "likely to last" not in str(bold)
+
+
+def test_arms_that_are_sorted_by_their_results_have_no_wins_or_losses():
+    tests = past_tests(np.random.default_rng(2).normal(0, 0.1, 30))
+    ranked = tests.sort("experiment", "conversions", descending=True).with_columns(
+        variant=pl.Series(["0", "1"] * 30)
+    )
+    results = ba.analyze_each(ranked, by="experiment")
+    assert results.portfolio.are_ranked and results.portfolio.spread is None
+    assert "sorted by their results" in " ".join(str(results).split())
+    assert "lost to it" not in str(results)
+    assert not ba.analyze_each(ranked, by="experiment", control="0").portfolio.are_ranked
+    assert not ba.analyze_each(tests, by="experiment").portfolio.are_ranked
+    with pytest.raises(ba.InputError, match="chosen by its result"):
+        ba.analyze({"A": (10, 100), "B": (20, 100)}, history=results)
+
+
+def test_any_id_of_a_test_keeps_the_tests_apart():
+    with pytest.raises(ba.Question, match="clickability_test_id") as asked:
+        ba.analyze(past_tests([0.2, -0.2, 0]).rename({"experiment": "clickability_test_id"}))
+    assert asked.value.option == "by"

@@ -16,7 +16,7 @@ def arm_rows(found: Findings, ranking: Ranking, totals: Floats) -> tuple[Arm, ..
     comparison = found.comparison
     tally = comparison.tally
     # An arm's own range is about its plain mean, which weighing the clusters would move.
-    scale = scale_of(tally) if tally.clusters else comparison.shown_scale
+    scale = scale_of(tally, paired=False) if tally.clusters else comparison.shown_scale
     intervals = scale.intervals(comparison.settings.alpha)
     visitors, means = tally.arm_visitors.tolist(), tally.mean.tolist()
     prob_best, loss = ranking.prob_best.tolist(), ranking.expected_loss.tolist()

@@ -40,7 +40,7 @@ def split(tally: Tally, planned: Floats, among: int = 1) -> Check:
     p = goodness_of_fit(counts, planned).pvalue
     seen = shares_text(counts / max(counts.sum(), 1))
     if tally.clusters:
-        seen += f" in {plural(counts.sum(), tally.clusters.noun)}"
+        seen += f" in {plural(counts.sum(), _parts_noun(tally.clusters))}"
     is_even = planned.min() == planned.max()
     plan = "an even one" if is_even else f"the planned {shares_text(planned)}"
     if p >= SPLIT_LEVEL / among:
@@ -85,6 +85,10 @@ def arms_overlap(tally: Tally) -> Check | None:
     return Check(
         False, f"{earlier} ran only before {tally.periods[at + 1]}, and {later} only since."
     )
+
+
+def _parts_noun(clusters: Clusters) -> str:
+    return f"{clusters.noun} part" if clusters.mixed else clusters.noun
 
 
 def cluster_sizes(tally: Tally, clusters: Clusters) -> Check:

@@ -6,20 +6,28 @@ from bestarm.core.arrays import Floats, divide
 from bestarm.core.clusters import Clusters
 from bestarm.core.moments import Moments
 from bestarm.core.tally import Tally
-from bestarm.stats.classical.jackknife import as_independent
+from bestarm.stats.classical.jackknife import Jackknife
 
 
-def independent_arms(tally: Tally, clusters: Clusters, split_moved: bool) -> Moments:
-    """Clusters never make an arm's mean surer than its units alone would."""
+def independent_arms(tally: Tally, clusters: Clusters, split_moved: bool, paired: bool) -> Moments:
+    """Clusters never make an arm's mean surer than its units alone would.
+
+    `paired` values are for comparing arms: what a cluster does to all of them alike drops out.
+    """
     weights = _cohort_weights(tally, clusters) if split_moved else 1.0
     units, totals, _ = clusters.cells.moments
-    arms = as_independent(
+    jackknife = Jackknife(
         weights * units, weights * totals, weights * clusters.sizes, clusters.arm, len(tally.arms)
     )
+    arms = jackknife.as_independent()
+    count, variance = arms.visitors, divide(arms.squares, arms.visitors * (arms.visitors - 1))
+    if paired and clusters.mixed:
+        pairing = jackknife.pairing(clusters.number)
+        count = np.where(count > 1, 1 + (count - 1) * pairing.dof, count)
+        variance = variance * pairing.variance
     visitors, _, squares = tally.pooled.moments.at(0)
-    least_variance = divide(squares, visitors * (visitors - 1))
-    least_squares = least_variance * arms.visitors * (arms.visitors - 1)
-    return arms._replace(squares=np.maximum(arms.squares, least_squares))
+    variance = np.maximum(variance, divide(squares, visitors * (visitors - 1)))
+    return Moments(count, count * arms.mean, variance * count * (count - 1))
 
 
 def _cohort_weights(tally: Tally, clusters: Clusters) -> Floats:

@@ -63,4 +63,5 @@ def _differ(first: Analysis | InputError | None, other: Analysis | InputError) -
         ours.status != theirs.status
         or ours.recommended != theirs.recommended
         or set(ours.shortlist) != set(theirs.shortlist)
+        or (bool(ours.safe_to_stop) and not theirs.safe_to_stop)
     )

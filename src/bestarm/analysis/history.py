@@ -23,6 +23,11 @@ def history_of(past: Any, today: Spec) -> Portfolio:
         ) from None
     except InputError as error:
         raise InputError(f"In the history: {error}") from None
+    if portfolio.are_ranked:
+        raise InputError(
+            "In the history, each test's first arm seems to have been chosen by its result. Name "
+            "the real controls control."
+        )
     if portfolio.spread is None:
         raise InputError(
             f"The history has fewer than {FEWEST_LIFTS} variants with a lift in a trusted test, too "

@@ -7,9 +7,12 @@ from typing import TypeVar
 import numpy as np
 
 from bestarm.analysis.results import Analysis, Arm, Portfolio, Verdict
+from bestarm.reading.guessing.control import is_named
 from bestarm.stats.bayes import shrinkage
 
 FEWEST_LIFTS = 5
+# A real control does not lead, or trail, such a share of its variants in so many tests.
+_FEWEST_RANKED, _RANKED_SHARE = 20, 0.95
 Lifted = TypeVar("Lifted", Arm, Verdict)
 
 
@@ -23,7 +26,8 @@ def portfolio_of(results: Iterable[Analysis]) -> Portfolio:
         if arm.lift is not None and arm.lift > -1 and arm.lift_error
     ]
     spread, without_effect = None, 1.0
-    if len(measured) >= FEWEST_LIFTS:
+    are_ranked = _are_ranked(trusted)
+    if len(measured) >= FEWEST_LIFTS and not are_ranked:
         lifts, errors = np.array(measured).T
         spread = shrinkage.spread_of(np.log1p(lifts), errors)
         without_effect = shrinkage.share_without_effect(np.log1p(lifts), errors)
@@ -38,8 +42,17 @@ def portfolio_of(results: Iterable[Analysis]) -> Portfolio:
         losses=sum(bool(arm.loses_to_control) for arm in variants),
         lucky_wins=min(by_luck, float(wins)),
         spread=spread,
+        are_ranked=are_ranked,
         lasting_lifts=tuple(filter(None, lasting)),
     )
+
+
+def _are_ranked(results: list[Analysis]) -> bool:
+    guessed = [own for own in results if own.spec.control is None and not is_named(own.control)]
+    lifts = [arm.lift for own in guessed for arm in own.arms if arm.lift]
+    rising = sum(lift > 0 for lift in lifts)
+    is_one_sided = max(rising, len(lifts) - rising) > _RANKED_SHARE * len(lifts)
+    return len(guessed) >= _FEWEST_RANKED and is_one_sided
 
 
 def shrunk(result: Analysis, spread: float | None, history: Portfolio | None) -> Analysis:

@@ -226,6 +226,8 @@ class Portfolio(Result):
         losses: Those that their control beats.
         lucky_wins: About how many of the wins are of variants with no real effect.
         spread: The standard deviation of the real log-lifts; None if there are too few to tell.
+        are_ranked: Whether the control nearly always leads, or nearly always trails. It was then
+            most likely chosen by its result, as in a sorted file, and lifts over it say nothing.
     """
 
     variants: int
@@ -233,6 +235,7 @@ class Portfolio(Result):
     losses: int
     lucky_wins: float
     spread: float | None
+    are_ranked: bool = False
     lasting_lifts: tuple[float, ...] = field(
         default=(), repr=False, compare=False, metadata=UNLISTED
     )

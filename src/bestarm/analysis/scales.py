@@ -117,9 +117,10 @@ class Values(Scale):
         return mean, widening * np.sqrt(variance / np.maximum(visitors, 1))
 
 
-def scale_of(tally: Tally, split_moved: bool = False) -> Scale:
+def scale_of(tally: Tally, split_moved: bool = False, *, paired: bool = True) -> Scale:
+    """Only a scale that is not `paired` gives the range of one arm by itself."""
     if tally.clusters:
-        return Values(tally, independent_arms(tally, tally.clusters, split_moved))
+        return Values(tally, independent_arms(tally, tally.clusters, split_moved, paired))
     arms = tally.pooled.moments.at(0)
     return Rates(tally, arms) if tally.is_rate else Values(tally, arms)
 

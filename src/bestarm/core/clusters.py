@@ -18,7 +18,7 @@ class Clusters:
         arm: The position of its arm.
         period: The position of the period in which it first appears.
         sizes: What it adds to the metric's denominator: its units, or for a ratio, that column.
-        mixed: How many clusters lie in several arms.
+        number: Which cluster it is, or is a part of.
         are_runs: Whether each is a stretch of time in one arm, of however many slots.
     """
 
@@ -27,8 +27,17 @@ class Clusters:
     arm: Ints
     period: Ints
     sizes: Floats
-    mixed: int = 0
+    number: Ints
     are_runs: bool = False
+
+    @property
+    def count(self) -> int:
+        return len(np.unique(self.number))
+
+    @property
+    def mixed(self) -> int:
+        """How many clusters lie in several arms."""
+        return int((np.unique(self.number, return_counts=True)[1] > 1).sum())
 
     def of_arms(self, kept: Ints) -> "Clusters":
         """Keep those of the arms at these positions, which are numbered anew."""
@@ -39,6 +48,7 @@ class Clusters:
             arm=arm,
             period=self.period[cluster],
             sizes=self.sizes[cluster],
+            number=self.number[cluster],
         )
 
     def counts(self, shape: tuple[int, ...]) -> Floats:

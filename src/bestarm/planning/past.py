@@ -109,7 +109,7 @@ def _past_of(metric: Metric, reading: Reading) -> Past:
 
 def _shape_of(tally: Tally, clusters: Clusters) -> ClusterShape:
     """All arms tell of the clusters, since there are seldom many."""
-    count, scale, units = len(clusters.arm), scale_of(tally), tally.arm_visitors
+    count, scale, units = len(clusters.arm), scale_of(tally, paired=False), tally.arm_visitors
     if count < _FEWEST_CLUSTERS:
         raise InputError(
             f"The past data has {plural(count, clusters.noun)}, too few to show how they vary. Give "

@@ -3,7 +3,6 @@
 import json
 import os
 import re
-from collections import Counter
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -24,7 +23,7 @@ from bestarm.reporting.charts import arms, courses, journeys, parts, specs, test
 from bestarm.reporting.charts.lift_course import has_lifts_over_time, lift_over_time
 from bestarm.reporting.charts.parts import Spec
 from bestarm.reporting.describe.analysis import journey_blocks, metric_blocks, segment_blocks
-from bestarm.reporting.describe.portfolio import outcome_of
+from bestarm.reporting.describe.portfolio import outcomes_of
 from bestarm.reporting.notebook import html_of
 from bestarm.simulation import Simulation
 
@@ -184,7 +183,7 @@ def _changes(title: str, groups: dict[str, Any], result: Analysis) -> list[Spec]
 
 def _overview(results: Analyses) -> list[Block | Spec]:
     usable = {key: result for key, result in results.items() if isinstance(result, Analysis)}
-    counts = Counter(map(outcome_of, results.values()))
+    counts = outcomes_of(results)
     kinds, y = list(counts), parts.rows("arm", list(counts))
     bars = parts.layer(
         {"type": "bar", "color": parts.colour(0)},

@@ -50,13 +50,10 @@ def clustered(figures: Figures) -> list[str]:
         return []
     if clusters.mixed > _STRAY_CLUSTERS * len(clusters.arm) and not clusters.are_runs:
         return [
-            f"This compares by {clusters.noun}, but {clusters.mixed:,} of them hold several arms, so "
-            "they were not randomized whole. Each arm's part of one counts on its own."
+            f"This compares {plural(clusters.count, clusters.noun)}. {clusters.mixed:,} of them hold "
+            "several arms, so were not randomized whole, and their arms are compared within them."
         ]
-    count, units = (
-        plural(len(clusters.arm) - clusters.mixed, clusters.noun),
-        plural_of(figures.tally.noun),
-    )
+    count, units = plural(clusters.count, clusters.noun), plural_of(figures.tally.noun)
     return [f"This compares the {count} that were randomized, not single {units}."]
 
 

@@ -19,17 +19,30 @@ def guess_blanks(table: Table, survey: Survey, guesses: Guesses) -> None:
     for named in formulas_of(table, guesses.spec):
         formula = named.formula
         facts = survey.facts_of(formula.top)
-        if (
-            formula.blank
-            or formula.bottom
-            or not (facts.blanks and facts.known and facts.is_readable)
-        ):
+        if formula.bottom and not formula.blank:
+            _guess_for_a_ratio(named, [facts, survey.facts_of(formula.bottom)], table, guesses)
+        if formula.blank or formula.bottom:
+            continue
+        if not (facts.blanks and facts.known and facts.is_readable):
             continue
         best = strongest(_candidates(named, facts, table, guesses))
         if best:
             guesses.take(best[0])
         elif named.is_primary:
             raise _question(formula.name, facts)
+
+
+def _guess_for_a_ratio(named: Named, parts: list[Facts], table: Table, guesses: Guesses) -> None:
+    """Where blanks are many, they are zeros: most visitors have no revenue, and no order."""
+    with_blanks = [facts for facts in parts if facts.blanks]
+    if with_blanks and all(map(_are_few, with_blanks)):
+        choice = rewritten(named, replace(named.formula, blank="skip"), table, guesses.spec)
+        says = f"A blank in {named.formula.name} means unknown."
+        guesses.take(Candidate(choice, Strength.PATTERN, says))
+
+
+def _are_few(facts: Facts) -> bool:
+    return facts.blank_share <= (_FEW_BESIDE_ZEROS if facts.lowest <= 0 else _FEW_BLANKS)
 
 
 def _question(name: str, facts: Facts) -> Question:
@@ -47,11 +60,7 @@ def _candidates(named: Named, facts: Facts, table: Table, guesses: Guesses) -> l
     zero = skip = Strength.NONE
     if is_rate and not has_zeros:
         zero = Strength.SURE  # only those who converted are marked
-    elif (
-        is_rate
-        or formula.top.merge == "avg"
-        or facts.blank_share <= (_FEW_BESIDE_ZEROS if has_zeros else _FEW_BLANKS)
-    ):
+    elif is_rate or formula.top.merge == "avg" or _are_few(facts):
         skip = Strength.PATTERN
     as_zero = rewritten(named, replace(formula, blank="zero"), table, guesses.spec)
     as_unknown = rewritten(named, replace(formula, blank="skip"), table, guesses.spec)

@@ -23,6 +23,11 @@ def control_of(arms: tuple[str, ...]) -> int:
     return strengths.index(max(strengths))
 
 
+def is_named(control: str) -> bool:
+    """Say whether an arm's name leaves no doubt that it is a control."""
+    return _strength(control) >= Strength.SURE
+
+
 def with_control(reading: Reading, spec: Spec) -> Reading:
     """The winner is the same whichever arm is the control, so only a question of harm has a doubt."""
     if spec.control is not None:

@@ -16,6 +16,7 @@ from bestarm.reading.results import Survey
 from bestarm.reading.sources.table import Table
 
 _SPENDING = frozenset({"spend", "spent", "spending"})
+_OF_ADS = frozenset({"impressions", "impr", "reach", "cpc", "cpm", "cpa", "roas"})
 
 
 def guess_directions(table: Table, survey: Survey, guesses: Guesses) -> None:
@@ -34,7 +35,10 @@ def guess_directions(table: Table, survey: Survey, guesses: Guesses) -> None:
             continue
         facts = survey.facts_of(formula.top)
         leaning = leaning_of(formula.top.column.name, survey.arms, facts.lowest, facts.highest)
-        if "/" in formula.name and v.mentions(formula.top.column.name, _SPENDING):
+        may_be_a_cost = "/" in formula.name or any(
+            v.mentions(own, _OF_ADS) for own in table.columns
+        )
+        if may_be_a_cost and v.mentions(formula.top.column.name, _SPENDING):
             # It is a cost if an advertiser spent it, and a gain if a customer did.
             leaning = Leaning(Strength.HINT, Strength.HINT)
         choices = [

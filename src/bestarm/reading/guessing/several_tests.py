@@ -11,6 +11,7 @@ from bestarm.reading.roles import arm_cells, free_columns
 from bestarm.reading.sources.table import Column, Table
 
 _TELLING = 20  # smaller counts may agree by chance
+_WITHIN_A_TEST = (v.PERSON | v.GROUP | v.ARM | v.ARM_LIKE | v.VISITS) - v.TEST
 
 
 def guess_tests(table: Table, guesses: Guesses) -> None:
@@ -67,6 +68,8 @@ def _is_named_as_tests(column: Column, is_paired: bool) -> bool:
     name = column.name
     if is_paired and v.names_arms(name):
         return True  # each row compares one variant with its own control
+    if v.is_id(name) and v.mentions(name, v.TEST) and not v.mentions(name, _WITHIN_A_TEST):
+        return not column.flag
     if not v.means(name, v.SEPARATE) or column.flag:
         return False
     return not column.is_number or v.means(name, v.TEST) or v.is_id(name)

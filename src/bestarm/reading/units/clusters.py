@@ -29,6 +29,6 @@ def clusters_of(
         arm=pairs % arms,
         period=first_period,
         sizes=combined.visitors,
-        mixed=int((np.unique(pairs // arms, return_counts=True)[1] > 1).sum()),
+        number=pairs // arms,
         are_runs=clustering.are_runs,
     )

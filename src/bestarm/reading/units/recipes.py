@@ -22,6 +22,7 @@ class Recipe:
         merge: "sum", "max" or "once"; "avg" sums the distances from `fill`.
         fill: The value of a unit that has none. None leaves the unit out.
         counts: In place of values of its own, counts those of the column at this position.
+        needs: A row has no value here if it has none in the column at this position.
         blank_rows_count: For an average, whether a blank row is a 0 among the values.
     """
 
@@ -31,6 +32,7 @@ class Recipe:
     fill: float | None = 0.0
     counts: int | None = None
     blank_rows_count: bool = False
+    needs: int | None = None
 
 
 @dataclass
@@ -129,17 +131,22 @@ def _metric(placed: Placed, layout: Layout, first: FirstPass, recipes: Recipes) 
 
 
 def _ratio(placed: Placed, layout: Layout, first: FirstPass, recipes: Recipes) -> Metric:
-    for at in placed.positions:
+    top, bottom = placed.positions
+    skips = layout.per_unit and (layout.spec.blank or placed.named.formula.blank) == "skip"
+    for at, other in ((top, bottom), (bottom, top)):
         measure, facts = layout.measures[at], first.facts[at]
         _check_blanks(measure.name, first, at, "zero" if facts.known else None)
         if measure.term.merge == "avg":
             raise InputError(
                 f"A ratio is of two sums, not of {measure.term}. Name the columns alone."
             )
-        if facts.blanks:
-            recipes.notes.append(f"Counted {plural(facts.blanks, 'blank')} in {measure.name} as 0.")
-        recipes.columns[at] = Recipe(measure.name, not layout.per_unit, measure.term.merge or "sum")
-    top, bottom = placed.positions
+        blanks = plural(facts.blanks, "blank")
+        if facts.blanks and skips:
+            recipes.notes.append(f"{measure.name} has {blanks}; the ratio leaves those rows out.")
+        elif facts.blanks:
+            recipes.notes.append(f"Counted {blanks} in {measure.name} as 0.")
+        merge, needs = measure.term.merge or "sum", other if skips else None
+        recipes.columns[at] = Recipe(measure.name, not layout.per_unit, merge, needs=needs)
     if not layout.per_unit:
         names = layout.measures[top].name, layout.measures[bottom].name
         recipes.notes.append(f"Took {names[0]} to be among {names[1]}, as a step of a funnel is.")
@@ -166,9 +173,13 @@ def _check_readable(at: int, layout: Layout, first: FirstPass) -> None:
     measure = layout.measures[at]
     is_counted = not layout.per_unit and (at > 0 or measure.role == "part")
     if is_counted and v.names_an_amount(measure.name):
+        mend = "Export those."
+        if "period" in layout.keys and "visitors" in layout.totals:
+            ratio = option("value", f"{measure.name}/{layout.totals['visitors'].name}")
+            mend = f"Export those, or compare the periods in a run of its own, with {ratio}."
         raise InputError(
             f"The rows are totals, and {measure.name} is not a count, so it needs a row per "
-            "visitor. Export those."
+            f"visitor. {mend}"
         )
     if at in first.further_errors:
         raise first.further_errors[at]

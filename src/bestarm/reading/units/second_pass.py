@@ -142,6 +142,8 @@ def _segment_in_order(frame: Frame) -> nw.Expr:
 
 def _value(at: int, recipe: Recipe, units_repeat: bool) -> dict[str, nw.Expr]:
     value = nw.col(f"value{at}")
+    if recipe.needs is not None:
+        value = nw.when(~nw.col(f"value{recipe.needs}").is_null()).then(value)
     if recipe.blank_rows_count:
         value = value.fill_null(0)
     if not units_repeat or recipe.merge == "max":

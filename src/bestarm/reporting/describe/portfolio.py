@@ -11,7 +11,7 @@ from bestarm.reporting.blocks import Bar, Block, Facts, Grid
 
 
 def analyses(results: Analyses) -> list[Block]:
-    outcomes = Counter(map(outcome_of, results.values()))
+    outcomes = outcomes_of(results)
     counts = ", ".join(_counted(outcome, count) for outcome, count in outcomes.most_common())
     summary = [f"{plural(len(results), 'test')} by {results.by}: {counts}."]
     summary += portfolio_sentences(results.portfolio)
@@ -22,7 +22,7 @@ def analyses(results: Analyses) -> list[Block]:
         )
     units = plural_of(results.spec.noun or "visitor").capitalize()
     header = [results.by, "Verdict", "Variant", "Arms", units, "Lift", "Lasting", "Best"]
-    rows = [_row(key, result) for key, result in results.items()]
+    rows = [_row(key, result, results.portfolio) for key, result in results.items()]
     lines = {
         "Unusable": [
             f"{key}: {own.error}" for key, own in results.items() if isinstance(own, Unusable)
@@ -30,6 +30,8 @@ def analyses(results: Analyses) -> list[Block]:
         "Terms": [
             "A win or a loss is against the control. Each row has its test's best variant, and the "
             "lift of it that is likely to last."
+            + " A shortlist has ruled out some arms, but not all."
+            * bool(outcomes["shortlist"])
         ],
         "Assumed": assumed_lines(results.assumed),
         "Read": list(results.notes),
@@ -42,6 +44,12 @@ def analyses(results: Analyses) -> list[Block]:
 
 
 def portfolio_sentences(portfolio: Portfolio) -> list[str]:
+    if portfolio.are_ranked:
+        return [
+            "Nearly all variants lie on one side of their test's first arm, so the arms seem to be "
+            "sorted by their results. That arm is then no control: no wins or losses are counted, and "
+            f"lifts over it overstate. If it is one, name it with {option('control')}."
+        ]
     if portfolio.spread is None:
         return []
     sentences = [
@@ -58,11 +66,17 @@ def portfolio_sentences(portfolio: Portfolio) -> list[str]:
     return sentences
 
 
-def outcome_of(result: Analysis | Unusable) -> str:
+def outcomes_of(results: Analyses) -> Counter[str]:
+    return Counter(_outcome_of(result, results.portfolio) for result in results.values())
+
+
+def _outcome_of(result: Analysis | Unusable, portfolio: Portfolio) -> str:
     """A test is a win if a variant beats its control, and a loss if the control wins."""
     if isinstance(result, Unusable):
         return "unusable"
     verdict = result.verdict
+    if portfolio.are_ranked:
+        return verdict.status
     if verdict.status == "winner":
         return "loss" if verdict.winner == result.control else "win"
     return "win" if any(arm.beats_control for arm in result.arms) else verdict.status
@@ -78,17 +92,19 @@ def assumed_lines(assumptions: Sequence[Assumption]) -> list[str]:
 
 
 def _counted(outcome: str, count: int) -> str:
-    return plural(count, outcome) if outcome in ("win", "loss") else f"{count:,} {outcome}"
+    return (
+        plural(count, outcome) if outcome in ("win", "loss", "winner") else f"{count:,} {outcome}"
+    )
 
 
-def _row(key: str, result: Analysis | Unusable) -> list[str | Bar]:
+def _row(key: str, result: Analysis | Unusable, portfolio: Portfolio) -> list[str | Bar]:
     if isinstance(result, Unusable):
         return [key, "unusable", *[""] * 6]
     variant = best_variant(result)
     lifts = (variant.lift, variant.lasting_lift)
     return [
         key,
-        outcome_of(result) + _warning(result),
+        _outcome_of(result, portfolio) + _warning(result),
         variant.name,
         str(len(result.arms)),
         f"{sum(arm.visitors for arm in result.arms):,}",
