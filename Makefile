@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint docs wheel bench pictures
+.PHONY: demo shop test lint docs wheel bench pictures
 
 demo: $(VENV)/.base
 	$(BIN)/bestarm analyze examples/data/checkout.csv
@@ -12,6 +12,9 @@ demo: $(VENV)/.base
 	$(BIN)/bestarm analyze examples/data/exposures.csv --events examples/data/events.csv --window 7d --funnel view,cart,purchase
 	@echo
 	$(BIN)/bestarm simulate 10% 15% 20% 25% 30% 35% 45% 60% --trials 240 --cost 1 --policy even,thompson
+
+shop: $(VENV)/.serve
+	$(BIN)/python examples/shop/run.py
 
 test: $(VENV)/.test
 	$(BIN)/pytest -q -n auto

@@ -33,6 +33,8 @@ nav:
       - portfolio.md
       - bandits.md
       - service.md
+      - rollouts.md
+      - clients.md
       - tests.md
       - pictures.md
       - scale.md

@@ -1,32 +1,48 @@
-"""New durable assignments over loopback HTTP, from 64 connections."""
+"""New durable assignments and events over loopback HTTP, from 64 connections."""
 
 import asyncio
 import json
 import os
+import random
 import sqlite3
 import sys
 import tempfile
 import time
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import uvloop
 from harness import BESTARM, HEAD, duration, heading, row, running
 
-SECONDS, CONNECTIONS = 6, 64
+SECONDS, CONNECTIONS, UNITS = 6, 64, 100_000
 
 
-async def load(port, beside=None):
-    """Return the seconds per assignment, and the 99th percentile of the latency."""
+def an_assignment():
+    return b"/api/experiments/hero/assign", b'{"unit": "%s"}' % os.urandom(8).hex().encode()
+
+
+def an_event(route):
+    """A purchase with an ID of its own, by any of the units."""
+    number = random.randrange(UNITS)
+    fields = 2654435761 * number % 2**32, number % 90 + 5, random.getrandbits(64)
+    return route, b'{"unit": "%08x", "event": "purchase", "value": %d.5, "event_id": "%x"}' % fields
+
+
+async def load(port, beside=None, request=an_assignment, expected=b""):
+    """Return the seconds per request, and the 99th percentile of the latency."""
     latencies, end = [], time.perf_counter() + SECONDS
 
     async def visitor():
         reader, writer = await asyncio.open_connection("127.0.0.1", port)
         while (start := time.perf_counter()) < end:
-            body = b'{"unit": "%s"}' % os.urandom(8).hex().encode()
-            writer.write(HEAD % (b"/api/experiments/hero/assign", len(body), body))
-            assert (await reader.readuntil(b"}")).startswith(b"HTTP/1.1 200")
+            route, body = request()
+            writer.write(HEAD % (route, len(body), body))
+            reply = await reader.readuntil(b"}")
+            if b'"experiments"' in reply:
+                await reader.readexactly(1)
+            assert reply.startswith(b"HTTP/1.1 200") and expected in reply, reply
             latencies.append(time.perf_counter() - start)
         writer.close()
 
@@ -71,8 +87,8 @@ def disturbances(port, end):
     ]
 
 
-def sql(folder, script):
-    with closing(sqlite3.connect(Path(folder) / "bestarm.db", timeout=30)) as database, database:
+def sql(folder, script, file="bestarm.db"):
+    with closing(sqlite3.connect(Path(folder) / file, timeout=30)) as database, database:
         return [database.execute(statement).fetchall() for statement in script.split(";")][-1]
 
 
@@ -90,15 +106,35 @@ def add_an_old_experiment(port, folder):
         folder,
         """WITH RECURSIVE n(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i < 8760 * 50 - 1)
         INSERT INTO bestarm_visitors SELECT 2, i / 50, i % 50, 90 + abs(random() % 20) FROM n;
-        INSERT INTO bestarm_cells SELECT 2, period, arm, 'conversion', 3 + abs(random() % 5), 0, 0
+        INSERT INTO bestarm_outcomes SELECT 2, period, arm, 0, 3 + abs(random() % 5), 0, 0, 0
         FROM bestarm_visitors WHERE experiment = 2;
-        UPDATE bestarm_cells SET total = nonzero;
+        UPDATE bestarm_outcomes SET total = nonzero;
         UPDATE bestarm_periods SET period = 8760 WHERE experiment = 2;
         UPDATE bestarm_experiments SET revision = 1, started = 0, period_end = 0, due = 0,
         document = json_set(document, '$.period', 8760, '$.closed', 8760, '$.held', 168) WHERE id = 2""",
     )
     while not sql(folder, "SELECT 1 FROM bestarm_checkpoints"):
         time.sleep(0.5)
+
+
+def measure_events(command, folder, experiments, route=b"/api/events"):
+    """Every unit is in every experiment, and each of those measures the event, in one of three ways."""
+    numbers = (
+        f"WITH RECURSIVE n(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i < {UNITS - 1})"
+    )
+    unit = "printf('%08x', 2654435761 * i % 4294967296)"
+    with running(command, folder) as port:
+        for id in range(2, experiments + 2):
+            if BESTARM not in command:
+                rows = f"units SELECT 'test-{id}', {unit}, 'A', 0 FROM n"
+                sql(folder, f"{numbers} INSERT INTO {rows}", "baseline.db")
+                continue
+            metric = {"event": "purchase", "max_value": (500, 1000, None)[id % 3 - 1]}
+            plan = {"key": f"test-{id}", "arms": ["A", "B"], "goal": "even", "metrics": [metric]}
+            uvloop.run(call(port, b"/api/experiments", json.dumps(plan).encode()))
+            rows = f"bestarm_units SELECT {id}, {unit}, abs(random() % 2), 0, 0.5, {time.time() - 1}, NULL FROM n"
+            sql(folder, f"{numbers} INSERT INTO {rows}")
+        return uvloop.run(load(port, request=partial(an_event, route), expected=b'"counted":true'))
 
 
 def report(job, ours, peer, theirs):
@@ -112,7 +148,7 @@ def report(job, ours, peer, theirs):
     )
 
 
-heading("The service (a new durable assignment; the load shares the two cores)")
+heading("The service (a durable write a request; the load shares the two cores)")
 with tempfile.TemporaryDirectory() as folder:
     peer = [sys.executable, "-m", "uvicorn", "baseline_service:app", "--no-access-log"]
     rounds = [
@@ -120,19 +156,41 @@ with tempfile.TemporaryDirectory() as folder:
         for _ in range(4)
     ]
     baseline, empty = map(min, zip(*rounds, strict=True))
-    report("Empty database", empty, "FastAPI, a transaction a request", baseline)
+    report("A new assignment", empty, "FastAPI, a transaction a request", baseline)
+    for count, job in ((1, "An event, one experiment"), (20, "An event, in all of twenty")):
+        sides = [(peer, b"/api/events"), (peer, b"/api/log"), ([BESTARM, "serve"], b"/api/events")]
+        rounds = [
+            [
+                measure_events(own, tempfile.mkdtemp(dir=folder), count, route)
+                for own, route in sides
+            ]
+            for _ in range(3)
+        ]
+        feeding, logging, ours = map(min, zip(*rounds, strict=True))
+        report(job, ours, "FastAPI, a transaction a request", feeding)
+        report(job, ours, "the same, only storing it", logging)
     with running([BESTARM, "serve"], folder) as port:
         add_an_old_experiment(port, folder)
         pages = [uvloop.run(call(port, b"/dashboard/experiments/old")) for _ in range(4)]
         calm, busy = uvloop.run(load(port)), uvloop.run(load(port, disturbances))
         ((ended,),) = sql(folder, "SELECT count(*) - 2 FROM bestarm_periods WHERE experiment = 2")
-    report(f"Beside cancelled exports, pages and {ended} period ends", busy, "ours, alone", calm)
+    report(
+        f"Assignments beside cancelled exports, pages and {ended} period ends",
+        busy,
+        "ours, alone",
+        calm,
+    )
     print(
         f"| The page of a year-old experiment of 50 arms | {duration(min(pages))} | | | | slowest of four: {duration(max(pages))} |"
     )
     sql(
         folder,
         """WITH RECURSIVE n(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i < 9999999)
-        INSERT INTO bestarm_units SELECT 1, printf('%08x%08x', i * 429, i), i % 2, 0, 0.5, 1.8e9 FROM n""",
+        INSERT INTO bestarm_units SELECT 1, printf('%08x%08x', i * 429, i), i % 2, 0, 0.5, 1.8e9, NULL FROM n""",
     )
-    report("Ten million stored units", measure([BESTARM, "serve"], folder), "ours, empty", empty)
+    report(
+        "Assignments, with ten million stored",
+        measure([BESTARM, "serve"], folder),
+        "ours, empty",
+        empty,
+    )

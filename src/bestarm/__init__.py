@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from bestarm import charts, policies, stats
     from bestarm.analysis import Analysis, analyze, analyze_each
+    from bestarm.client import Client
     from bestarm.core.errors import InputError, Question
     from bestarm.core.spec import Spec
     from bestarm.core.tally import Tally
@@ -19,6 +20,7 @@ __version__ = "0.1.0"
 __all__ = [
     "Analysis",
     "Bandit",
+    "Client",
     "Decision",
     "Environment",
     "InputError",
@@ -54,6 +56,7 @@ _HOMES = {
     "power": "planning",
     "Bandit": "live",
     "Decision": "live",
+    "Client": "client",
     "Environment": "simulation",
     "policies": "policies",
     "simulate": "simulation",

@@ -7,8 +7,9 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
+from services import eventually
 
-GUIDE = (Path(__file__).parents[2] / "docs/service.md").read_text(encoding="utf-8")
+GUIDE = (Path(__file__).parents[2] / "docs/clients.md").read_text(encoding="utf-8")
 
 
 @pytest.fixture
@@ -23,35 +24,81 @@ def site(tmp_path):
         server.shutdown()
 
 
-def test_the_snippet_across_origins(launch, page, site, tmp_path):
+def allow_failed_requests(page):
+    """The browser itself logs those. Any other fault still fails the test."""
+    page.faults[:] = [own for own in page.faults if "Failed to load resource" not in str(own)]
+
+
+def arm_on(page, address):
+    page.goto(address, wait_until="domcontentloaded")
+    return page.wait_for_function("document.documentElement.dataset.arm").json_value()
+
+
+@pytest.fixture
+def shop(launch, site, tmp_path):
+    """A service, and the manual's page on another origin."""
     server = launch("--allow-origin", site)
-    server.create()
-    server.post("arms", name="C")
-    snippet = re.search(r"```html\n(.*?)```", GUIDE, re.DOTALL)[1].replace(
-        "http://127.0.0.1:8000", server.url
-    )
-    token = server.environment["BESTARM_CLIENT_TOKEN"]
-    (tmp_path / "site/index.html").write_text(
-        '<link rel="icon" href="data:,">' + snippet.replace("CLIENT_TOKEN", token)
-    )
+    server.create(arms=list("ABC"), metrics=[{"event": "purchase", "max_value": 1000}])
+    snippet = re.search(r"```html\n(.*?)```", GUIDE, re.DOTALL)[1]
+    snippet = snippet.replace("http://127.0.0.1:8000", server.url)
+    snippet = snippet.replace("CLIENT_TOKEN", server.environment["BESTARM_CLIENT_TOKEN"])
+    (tmp_path / "site/index.html").write_text(f'<link rel="icon" href="data:,">{snippet}')
+    return server
 
-    def arm(query=""):
-        page.goto(f"{site}/{query}")
-        return page.wait_for_function("document.documentElement.dataset.arm").json_value()
 
-    assert (arm("?arm=C"), server.counts()) == ("C", (0, 0))
-    assert (
-        arm() == arm() == server.post("assign", unit=page.evaluate("localStorage.bestarm"))["arm"]
+def test_the_script_keeps_arms_and_events_through_an_outage(shop, page, site):
+    shop.edit(weights={"A": 0.0001, "B": 100, "C": 0.0001})
+    assert arm_on(page, site) == "B"
+    os.kill(shop.process.pid, signal.SIGSTOP)
+    asked = 'bestarm.assign("hero", {fallback: "A", attributes: {new: 1}})'
+    assert page.evaluate(asked) | {"probability": 1} == {
+        "arm": "B",
+        "payload": None,
+        "reason": "cached",
+        "probability": 1,
+    }
+    assert page.evaluate('bestarm.assign("other", {fallback: "A"})')["reason"] == "fallback"
+    page.evaluate(
+        'bestarm.track("purchase", {value: 5}); bestarm.track("purchase", {value: "lots"})'
     )
-    arm("?arm=C")
-    assert page.evaluate('bestarm("convert")')["reason"] == "preview"
-    arm()
-    assert page.evaluate('bestarm("convert")')["counted"]
-    assert server.counts() == (1, 1)
-    server.post("finish", arm="C")
-    os.kill(server.process.pid, signal.SIGSTOP)
-    assert arm() == "A"
-    os.kill(server.process.pid, signal.SIGCONT)
+    shop.kill()
+    assert arm_on(page, site) == "B"  # by the browser's own copy of the script
+    page.evaluate('bestarm.track("purchase", {value: 20})')
+    assert not page.evaluate("bestarm.flush()")
+    shop.start()
+    other_tab = page.context.new_page()
+    other_tab.goto(site)
+    eventually(lambda: page.evaluate("bestarm.flush()") and other_tab.evaluate("bestarm.flush?.()"))
+    assert shop.counts() == (25, 1)
+
+    first = page.evaluate("bestarm.unit")
+    assert page.evaluate("bestarm.reset(), bestarm.unit") != first
+    allow_failed_requests(page)
+
+
+def test_a_page_works_with_no_service_at_all_and_with_no_storage(shop, page, site):
+    shop.kill()
+    page.goto(site)
+    page.evaluate('bestarm.push(ab => ab.track("purchase"))')
+    shop.start()
+    page.add_init_script(
+        'Object.defineProperty(window, "localStorage", {get() { throw Error("denied") }})'
+    )
+    assert arm_on(page, site) in "ABC"
+    assert page.evaluate('bestarm.track("purchase", {value: 3}), bestarm.flush()')
+    assert shop.counts() == (3, 1)
+    allow_failed_requests(page)
+
+
+def test_the_script_across_origins(shop, page, site):
+    server = shop
+    assert (arm_on(page, f"{site}/?bestarm=hero:C"), server.counts()) == ("C", (0, 0))
+    page.evaluate('localStorage.bestarm = "an-earlier-visitor"')
+    assert arm_on(page, site) == arm_on(page, site) == server.arms_of(["an-earlier-visitor"])[0]
+    for address, value in ((f"{site}/?bestarm=hero:C", 500), (site, 7)):
+        arm_on(page, address)
+        assert page.evaluate(f'bestarm.track("purchase", {{value: {value}}}), bestarm.flush()')
+    assert server.counts() == (7, 1) and not page.faults
     other = server.client.post(
         "/api/experiments/hero/assign",
         json={"unit": "u"},
@@ -113,12 +160,24 @@ def test_the_dashboard_behind_nginx_at_a_sub_path_with_two_workers(
     assert server.client.get("/dashboard").status_code == 403
     assert server.get().json()["state"] == "running"
 
+    page.fill("[name=percent]", "12.5")
+    page.click("button:text('Set')")
+    page.wait_for_selector("#traffic:has-text('12.5%')")
+    page.click("button:text('Roll back')")
+    page.wait_for_selector("#state:has-text('rolled back: everyone sees A')")
+    page.click("button:text('Resume')")
+    page.select_option("form[action$=restore] select", "<script>alert(1)</script>")
+    page.click("button:text('Restore')")
+    page.wait_for_selector("#history:has-text('Restored the arm <script>alert(1)</script>.')")
     page.click("button:text('Pause')")
     page.wait_for_selector("#state:has-text('paused')")
     page.select_option("form[action$=finish] select", "{{x}}")
     page.click("button:text('Finish')")
     page.wait_for_selector("#state:has-text('everyone sees {{x}}')")
     assert server.post("assign", unit="u1")["payload"] == {"size": 2}
+    page.fill("[name=key]", "hero")
+    page.click("button:text('Delete')")
+    page.wait_for_selector("text=There are none yet")
     cookies = page.context.cookies()
     page.click("text=Log out")
     page.wait_for_selector("[name=token]")

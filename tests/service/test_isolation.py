@@ -2,15 +2,14 @@
 
 import json
 import socket
-import time
 from contextlib import ExitStack
 
 import numpy as np
 import pytest
-from services import ADMIN, CLIENT
+from services import ADMIN, CLIENT, eventually
 
 import bestarm as ba
-from bestarm.service import changes
+from bestarm.service import periods
 from bestarm.service.backroom import exports, restoring
 from bestarm.service.backroom.pool import database_at
 from bestarm.service.http import deadlines
@@ -18,14 +17,6 @@ from bestarm.service.storage import experiments, threads
 from bestarm.service.traffic import dispatching
 
 HOUR = 3600
-
-
-def eventually(is_so):
-    for _ in range(1000):
-        if is_so():
-            return
-        time.sleep(0.02)
-    pytest.fail("it never came to pass")
 
 
 def sent(server, text, stack):
@@ -125,7 +116,7 @@ def test_a_request_that_fails_spares_the_others_of_its_batch(service, monkeypatc
 def test_an_experiment_whose_weights_fail_goes_on_and_can_be_stopped(service, monkeypatch):
     service.create()
     service.post("assign", unit="first")
-    monkeypatch.setattr(changes, "reweigh", None)
+    monkeypatch.setattr(periods, "reweigh", None)
     monkeypatch.setattr(restoring.LiveExperiment, "analyze", None)
     service.now += 2 * HOUR
     assert service.get().json()["analysis"] is None

@@ -102,7 +102,7 @@ def test_pausing_retiring_and_finishing(service):
     service.post("finish", arm="B")
     assert set(service.arms_of([*UNITS, "newer"])) == {"B"}
     assert service.counts() == (1, 200)
-    assert service.admin.post("/api/experiments/hero/resume").status_code == 409
+    assert service.admin.post("/api/experiments/hero/pause").status_code == 409
     assert service.admin.get("/api/experiments").json()["experiments"][0]["state"] == "finished"
 
 
@@ -241,15 +241,19 @@ def test_tokens_and_their_reach(service):
                 status = httpx.request(
                     method, service.url + address, headers=headers, trust_env=False
                 ).status_code
-                assert status == (200 if path in ("/health", "/openapi.json") else 401)
-            for_visitors = any(
-                word in path for word in ("assign", "convert", "ofrep", "health", "openapi")
-            )
-            assert (
-                (service.client.request(method, address).status_code == 403)
-                == (not for_visitors)
-                == (operation.get("security") == [{"admin": []}])
-            )
+                assert status == (
+                    200 if path in ("/health", "/openapi.json", "/bestarm.js") else 401
+                )
+            for_visitors = ("assign", "convert", "events", "ofrep", "health", "openapi", ".js")
+            least = "server" if "alias" in path else "admin"
+            if any(word in path for word in for_visitors):
+                least = "client"
+            assert operation.get("security", [{"client": []}])[0] == {least: []}
+            for caller, allowed in (
+                (service.client, ["client"]),
+                (service.backend, ["client", "server"]),
+            ):
+                assert (caller.request(method, address).status_code != 403) == (least in allowed)
 
 
 def test_bad_input_gets_a_4xx_with_its_cause(service):
@@ -481,7 +485,7 @@ def test_events_keep_their_name_value_and_time(service):
     service.post("assign", unit="u1")
     assert not service.post("convert", unit="u1", value=9, preview="A")["counted"]
     service.post("convert", unit="u1", value=80, event_id="order-1")
-    stored = service.sql("SELECT name, id, value, time FROM bestarm_events")
+    stored = service.sql("SELECT name, id, value, time FROM bestarm_stream")
     assert stored == [("conversion", "order-1", 80, service.now)]
 
 

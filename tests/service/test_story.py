@@ -16,7 +16,7 @@ from hypothesis.stateful import (
     rule,
     run_state_machine_as_test,
 )
-from services import InAThread
+from services import InAThread, roughly
 
 import bestarm as ba
 from bestarm.policies import GOALS
@@ -25,14 +25,6 @@ from bestarm.service.storage import experiments
 
 VISITORS, HOUR, WINDOW = 150, 3600, 2  # a period's visitors and seconds; the window in periods
 RATES = {"A": 0.05, "B": 0.35, "C": 0.15, "D": 0.6, "E": 0.05}
-
-
-def roughly(value):
-    if isinstance(value, dict):
-        return {name: roughly(own) for name, own in value.items()}
-    if isinstance(value, list):
-        return list(map(roughly, value))
-    return pytest.approx(value, rel=1e-5) if isinstance(value, float) else value
 
 
 class Story(RuleBasedStateMachine):

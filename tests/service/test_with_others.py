@@ -95,8 +95,10 @@ def test_schemathesis_finds_no_failure_and_no_reply_outside_the_document(service
         "--phases",
         "coverage,fuzzing",
     ]
-    # The finish comes apart, since after it every route would take its shortest way.
-    for chosen in ("--exclude-operation-id", "--include-operation-id"):
+    # These come apart, since after them every route would take its shortest way.
+    last = ("rollBack", "finish", "delete")
+    first = ["--exclude-operation-id-regex", f"^({'|'.join(last)})$"]
+    for chosen in (first, *(["--include-operation-id", name] for name in last)):
         command = [
             Path(sys.executable).with_name("schemathesis"),
             "run",
@@ -105,7 +107,7 @@ def test_schemathesis_finds_no_failure_and_no_reply_outside_the_document(service
             service.url,
         ]
         run = subprocess.run(
-            [*command, "-H", f"Authorization: Bearer {ADMIN}", chosen, "finish", *options],
+            [*command, "-H", f"Authorization: Bearer {ADMIN}", *chosen, *options],
             cwd=tmp_path,
             capture_output=True,
             text=True,

@@ -71,6 +71,8 @@ def assess(reading: Reading, settings: Settings) -> Design:
     if not is_adaptive and (in_turn := checks.arms_overlap(tally)):
         found["arms_overlap"] = in_turn
         faults.append("before_and_after")
+    if settings.split_fault:
+        found["split"] = Check(False, settings.split_fault)
     if "split" in found and (split_moved or not found["split"].passed):
         faults.append("split")
     if reading.unjudged > checks.MIXED_SHARE * tally.visitors.sum():

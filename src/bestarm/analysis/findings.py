@@ -86,7 +86,9 @@ def find(comparison: Comparison, ranking: Ranking, metrics: tuple[OtherMetric, .
     not_worse = _within(worst, comparison)
     running = sorted({*running, *not_worse}) if left[design.control] else running
     shippable = running if design.is_trusted else []
-    objections = Objections.of(metrics, tally.arms, design.control, shippable)
+    objections = Objections.of(
+        metrics, tally.arms, design.control, shippable, comparison.settings.stopped
+    )
 
     order = _best_first(comparison, ranking, running)
     acceptable = sorted((arm for arm in order if arm in not_worse), key=objections.block)

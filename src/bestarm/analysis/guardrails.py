@@ -1,8 +1,9 @@
 """What the guardrails have against shipping an arm. One that cannot clear it blocks it too."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import NamedTuple, Self
 
 from bestarm.analysis.results import Change, OtherMetric
@@ -71,17 +72,26 @@ class Move(NamedTuple):
 
 @dataclass(frozen=True)
 class Objections:
-    """`running` are the variants that could be shipped, and so are worth a warning."""
+    """`running` are the variants that could be shipped, and so are worth a warning.
+
+    `stopped` has the guardrails for which the service took each arm out of use.
+    """
 
     arms: Sequence[str]
     control: int
     running: Sequence[int]
     guardrails: Sequence[OtherMetric]
     moves: Sequence[Move]
+    stopped: Mapping[str, Sequence[str]]
 
     @classmethod
     def of(
-        cls, metrics: Sequence[OtherMetric], arms: Sequence[str], control: int, running: list[int]
+        cls,
+        metrics: Sequence[OtherMetric],
+        arms: Sequence[str],
+        control: int,
+        running: list[int],
+        stopped: Mapping[str, Sequence[str]],
     ) -> Self:
         variants = [arm for arm in running if arm != control]
         guardrails = [metric for metric in metrics if metric.guardrail] if variants else []
@@ -91,7 +101,7 @@ class Objections:
             for arm, change in enumerate(metric.arms)
             if arm != control
         ]
-        return cls(arms, control, variants, guardrails, moves)
+        return cls(arms, control, variants, guardrails, moves, stopped)
 
     @property
     def unread(self) -> list[OtherMetric]:
@@ -99,7 +109,8 @@ class Objections:
 
     @property
     def harmed_names(self) -> tuple[str, ...]:
-        return _names([move.metric for move in self._where(lambda move: move.is_harm)])
+        shown = _names([move.metric for move in self._where(lambda move: move.is_harm)])
+        return tuple(dict.fromkeys(chain(shown, *self.stopped.values())))
 
     @property
     def unclear_names(self) -> tuple[str, ...]:
@@ -108,7 +119,8 @@ class Objections:
 
     def block(self, arm: int) -> bool:
         has_moved = any(move.arm == arm and move.blocks for move in self.moves)
-        return arm != self.control and (has_moved or bool(self.unread))
+        is_stopped = self.arms[arm] in self.stopped
+        return arm != self.control and (has_moved or is_stopped or bool(self.unread))
 
     @property
     def block_all(self) -> bool:
@@ -116,7 +128,8 @@ class Objections:
 
     def warnings(self) -> list[str]:
         """These sentences come before the verdict's own."""
-        warnings = self._harm_warnings()
+        stopped = list(self.stopped.items())[:_MOST_ARMS_LISTED]
+        warnings = [stop_sentence(arm, names) for arm, names in stopped] + self._harm_warnings()
         undirected = self._where(lambda move: move.has_no_direction)
         warnings += [
             f"Do not ship {arm} yet: it moves {guardrails}, and which way is better is not known."
@@ -165,7 +178,7 @@ class Objections:
         """This takes the place of the advice to ship a blocked leader."""
         control = self._name(self.control)
         own = [move for move in self.moves if move.arm == leader]
-        if any(move.is_harm for move in own):
+        if self.arms[leader] in self.stopped or any(move.is_harm for move in own):
             return f"Keep {control}, unless that gain is worth the harm."
         if self.unread:
             return f"Keep {control} until that is mended: {self.unread[0].error}"
@@ -176,7 +189,7 @@ class Objections:
         return f"Keep {control} until you have said which is better: {lower} or {higher}."
 
     def _harm_warnings(self) -> list[str]:
-        harms = self._where(lambda move: move.is_harm)
+        harms = self._where(lambda move: move.is_harm and self.arms[move.arm] not in self.stopped)
         harmful = sorted({move.arm for move in harms})
         if len(harmful) <= _MOST_ARMS_NAMED:
             return [
@@ -201,9 +214,13 @@ class Objections:
         ]
 
 
+def stop_sentence(arm: str, guardrails: Sequence[str]) -> str:
+    return f"{shorten(arm)} was stopped, as it harms {_the_guardrails(guardrails)}."
+
+
 def _names(metrics: list[OtherMetric]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(metric.name for metric in metrics))
 
 
-def _the_guardrails(names: list[str]) -> str:
+def _the_guardrails(names: Sequence[str]) -> str:
     return f"the guardrail{'s' if len(names) > 1 else ''} {listing(names, longest=90)}"

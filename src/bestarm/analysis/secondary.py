@@ -73,8 +73,12 @@ def _own_figures(tally: Tally) -> list[Change]:
 def _guardrail_changes(
     metric: Metric, tally: Tally, design: Design, settings: Settings
 ) -> tuple[Change, ...]:
-    """A large value that has not come yet counts against safety, and never hides a harm."""
-    settings = replace(settings, margin=None, lower_is_better=bool(metric.lower_is_better))
+    """A large value that has not come yet counts against safety, and never hides a harm.
+
+    Nor does a live experiment's hold, which is for gains that may reverse.
+    """
+    is_lower = bool(metric.lower_is_better)
+    settings = replace(settings, margin=None, lower_is_better=is_lower, held_periods=0)
     for_harm = for_safety = Comparison(tally, design, settings, awaits=False)
     if metric.lower_is_better is not None and not tally.in_percent:
         for_safety = Comparison(tally, design, settings)

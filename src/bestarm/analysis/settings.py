@@ -1,8 +1,8 @@
 """The part of a spec that a verdict goes by, with its defaults filled in."""
 
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
@@ -35,6 +35,11 @@ class Settings:
     rolled_out: str | None = None
     held_periods: int = 0
     closed_periods: int | None = None
+    # The service's: the guardrails for which it stopped each arm, whether everyone sees the
+    # control for now, and what is wrong with its split.
+    stopped: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    rolled_back: bool = False
+    split_fault: str | None = None
 
     @classmethod
     def of(cls, spec: Spec, reading: Reading | None = None) -> Self:

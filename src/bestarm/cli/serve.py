@@ -32,13 +32,23 @@ from bestarm.core.errors import InputError, MissingExtra, check_whole
     "A site whose pages may call the service. Repeat it for more.",
     multiple=True,
 )
+@flag("--keep-days", "N", "Delete visitors' rows and events after so many days. The tally stays.")
+@switch("--allow-private-webhooks", "Let a webhook go to this machine, or to a private network.")
 @switch("--json as_json", "Print the service's address as JSON.")
 def serve(
-    port: int, host: str, database: str, workers: int, allow_origin: tuple[str, ...], as_json: bool
+    port: int,
+    host: str,
+    database: str,
+    workers: int,
+    allow_origin: tuple[str, ...],
+    keep_days: int | None,
+    allow_private_webhooks: bool,
+    as_json: bool,
 ) -> None:
     """Run experiments on live traffic.
 
-    Tokens come from BESTARM_ADMIN_TOKEN and BESTARM_CLIENT_TOKEN, or are made at the first start.
+    Tokens come from BESTARM_ADMIN_TOKEN, BESTARM_SERVER_TOKEN and BESTARM_CLIENT_TOKEN, or are
+    made at the first start.
     """
     origins = [origin.rstrip("/").lower() for origin in allow_origin]
     if wrong := [origin for origin in origins if not re.fullmatch(r"\*|https?://[^/\s*]+", origin)]:
@@ -47,13 +57,17 @@ def serve(
         )
     try:
         from bestarm.service import server
+        from bestarm.service.service import Options
     except ImportError as error:
         raise MissingExtra("The service", "serve") from error
+    if keep_days is not None:
+        check_whole(keep_days, "--keep-days", 1, 100_000)
     server.serve(
         database,
         host,
         check_whole(port, "--port", 1, 65535),
         check_whole(workers, "--workers", 1, 256),
         origins,
+        Options(keep_days, allow_private_webhooks),
         as_json,
     )

@@ -1,6 +1,7 @@
 """Summaries of groups of visitors, which add up without the visitors' own rows."""
 
 import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -39,6 +40,24 @@ class Cells(NamedTuple):
             lowest=np.broadcast_to(np.inf, shape),
             highest=np.broadcast_to(-np.inf, shape),
             magnitudes=np.broadcast_to(stacked, (*shape, 3)),
+        )
+
+    @classmethod
+    def side_by_side(cls, parts: Sequence["Cells"]) -> Self:
+        """Join the columns of the same groups. How those of two parts vary together is not known."""
+        visitors, sums = parts[0].visitors, np.concatenate([own.sums for own in parts], axis=-1)
+        comoments, start = np.full((*sums.shape, sums.shape[-1]), np.nan), 0
+        for own in parts:
+            stop = start + own.sums.shape[-1]
+            comoments[..., start:stop, start:stop] = own.comoments
+            start = stop
+        return cls(
+            visitors=visitors,
+            sums=sums,
+            comoments=comoments,
+            lowest=np.concatenate([own.lowest for own in parts], axis=-1),
+            highest=np.concatenate([own.highest for own in parts], axis=-1),
+            magnitudes=np.concatenate([own.magnitudes for own in parts], axis=-2),
         )
 
     @property

@@ -33,6 +33,7 @@ class LiveExperiment:
 
     Args:
         gives_evidence: False if the weights change within periods, which rules out a verdict.
+        outcome: What is measured, if it has a name.
         most_rows: Past so many periods the oldest are merged, so that each costs the same to close.
     """
 
@@ -44,11 +45,13 @@ class LiveExperiment:
         *,
         is_rate: bool,
         gives_evidence: bool = True,
+        outcome: str | None = None,
         most_rows: int = MOST_ROWS,
     ) -> None:
         self.arms, self.retired = list(arms), [False] * len(arms)
         self.policy, self.traits = policy, traits_of(policy)
         self.settings, self.is_rate = settings, is_rate
+        self._outcome = outcome or ("conversions" if is_rate else "value")
         self.period = 0  # the count of those that are closed
         evidence = Evidence(
             len(arms),
@@ -103,30 +106,44 @@ class LiveExperiment:
             arms=tuple(self.arms),
             periods=tuple(map(str, labels)),
             cells=Cells.of_one_column(*moments, magnitudes),
-            columns=("conversions" if self.is_rate else "value",),
+            columns=(self._outcome,),
             rates=(self.is_rate,),
             adaptive=True,
         )
 
-    def analyze(self, settled: int, waiting: Rows = (), notes: Sequence[str] = ()) -> Analysis:
-        """Judge the settled periods. The visitors of the `waiting` rows are only counted."""
+    def analyze(
+        self,
+        settled: int,
+        waiting: Rows = (),
+        notes: Sequence[str] = (),
+        further: Sequence[Reading] = (),
+    ) -> Analysis:
+        """Judge the settled periods. The visitors of the `waiting` rows are only counted.
+
+        `further` has other metrics of the same rows.
+        """
         closed_periods = [*self.ledger.first_periods, self.period][settled]
         settings = replace(self.settings, closed_periods=closed_periods)
         evidence = deepcopy(self.ledger.evidence(settled))
-        return self._judged(self.tally(waiting, settled), settings, evidence, notes)
+        return self._judged(self.tally(waiting, settled), settings, evidence, notes, further)
 
     def analyze_all(self, later: Rows) -> Analysis:
         """Judge every period as it stands, for rewards that never wait."""
         evidence = deepcopy(self.ledger.evidence(len(self.ledger.rows)))
         if len(later):
             self.ledger.advance(evidence, np.array(later))
-        return self._judged(self.tally(later), self.settings, evidence, ())
+        return self._judged(self.tally(later), self.settings, evidence)
 
     def _judged(
-        self, tally: Tally, settings: Settings, evidence: Evidence, notes: Sequence[str]
+        self,
+        tally: Tally,
+        settings: Settings,
+        evidence: Evidence,
+        notes: Sequence[str] = (),
+        further: Sequence[Reading] = (),
     ) -> Analysis:
         retired = tuple(arm for arm, is_so in zip(self.arms, self.retired, strict=True) if is_so)
         if retired:
             notes = [f"Retired: {listing(retired)}.", *notes]
-        reading = Reading.of_tally(tally, settings.lower_is_better, *notes)
+        reading = Reading.of_tally(tally, settings.lower_is_better, *notes).beside(further)
         return decide(reading, replace(settings, retired=retired), evidence)

@@ -1,10 +1,11 @@
 """What reading finds out, and what it gives back."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from bestarm.core.arrays import Floats
+from bestarm.core.cells import Cells
 from bestarm.core.errors import InputError, Question
 from bestarm.core.metrics import Mean, Metric, Rate
 from bestarm.core.notes import Assumption, Note, Subject
@@ -170,10 +171,25 @@ class Reading:
         shaping = [own.text for own in self.assumed if own.about == "data"]
         return *(note.text for note in self.notes), *shaping
 
+    def beside(self, further: Sequence["Reading"]) -> "Reading":
+        """Add readings of one column each, and of the same visitors, as further metrics."""
+        if not further:
+            return self
+        tallies, first = [self.tally, *(own.tally for own in further)], len(self.tally.columns)
+        tally = replace(
+            self.tally,
+            cells=Cells.side_by_side([own.cells for own in tallies]),
+            columns=tuple(name for own in tallies for name in own.columns),
+            rates=tuple(is_rate for own in tallies for is_rate in own.rates),
+        )
+        metrics = [replace(own.metrics[0], column=at) for at, own in enumerate(further, first)]
+        return replace(self, tally=tally, metrics=(*self.metrics, *metrics))
+
     @classmethod
-    def of_tally(cls, tally: Tally, lower_is_better: bool, *notes: str) -> "Reading":
+    def of_tally(cls, tally: Tally, lower_is_better: bool, *notes: str, **traits: Any) -> "Reading":
+        """`traits` are the metric's other fields."""
         kind = Rate if tally.is_rate else Mean
-        metric = kind(tally.columns[0], lower_is_better=lower_is_better)
+        metric = kind(tally.columns[0], lower_is_better=lower_is_better, **traits)
         return cls(tally, (metric,), notes=tuple(map(Note, notes)))
 
 

@@ -6,10 +6,9 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from typing import Any, Generic, TypeVar
 
-from bestarm.service.refusals import Refusal
+from bestarm.service.refusals import Outcome, Refusal
 from bestarm.service.storage.database import is_an_outage
 from bestarm.service.storage.threads import finished
-from bestarm.service.traffic.dispatching import Outcome
 
 Work = TypeVar("Work")
 _MOST_AT_ONCE, _MOST_WAITING = 4000, 50_000  # items

@@ -1,114 +1,120 @@
-"""What the admin and the clock do to an experiment. Each is a short write, with no statistics."""
+"""What the admin does to an experiment. Each is a short write, with no statistics."""
 
 import random
-from typing import NamedTuple
 
 import sqlalchemy as sa
 from sqlalchemy.exc import IntegrityError
 
+from bestarm.core.wording import listing, percent
+from bestarm.service import audience
 from bestarm.service.experiment import MAX_ARMS, Arm, Experiment, Plan, State
-from bestarm.service.refusals import Busy, Refusal
-from bestarm.service.storage import experiments, tallies
+from bestarm.service.refusals import Refusal
+from bestarm.service.storage import experiments, history, locks
 from bestarm.service.storage.experiments import Record
 
 MAX_EXPERIMENTS = 10_000
+_NEW_STATES = {
+    "running": "Resumed.",
+    "paused": "Paused: new visitors see {control}.",
+    "rolled_back": "Rolled back: everyone sees {control}.",
+    "finished": "Finished: everyone sees {rolled_out}.",
+}
 
 
-class Reweighing(NamedTuple):
-    """What the backroom worked out for one revision of an experiment."""
-
-    weights: list[float]
-    checkpoint: bytes | None
-
-
-def create(connection: sa.Connection, plan: Plan, now: float) -> None:
+def create(connection: sa.Connection, plan: Plan, now: float, state: State = "running") -> None:
+    locks.the_stream(connection)
     if experiments.count(connection) >= MAX_EXPERIMENTS:
         raise Refusal(
-            409, f"A database holds at most {MAX_EXPERIMENTS:,} experiments. Start another."
+            409, f"A database holds at most {MAX_EXPERIMENTS:,} experiments. Delete some."
         )
-    even = [1 / len(plan.arms)] * len(plan.arms)
-    experiment = Experiment(plan=plan, salt=random.randbytes(16).hex(), created=now, weights=even)
+    salt = random.randbytes(16).hex()
+    experiment = Experiment(plan=plan, salt=salt, created=now, weights=[], state=state)
+    experiment.weights = experiment.weighted([1.0] * len(plan.arms))
     try:
-        experiments.add(connection, experiment)
+        record = experiments.add(connection, experiment)
     except IntegrityError:
         raise Refusal(
             409, f"The experiment {plan.key} exists already. Choose another key."
         ) from None
+    settle(connection, record)
+    arms = listing(experiment.names, most=MAX_ARMS)
+    text = f"Created with the arms {arms}, {state}, for {percent(plan.traffic)} of the traffic."
+    history.note(connection, record.id, "created", text, now)
 
 
-def set_state(connection: sa.Connection, key: str, state: State, rolled_out: str | None) -> None:
+def set_state(
+    connection: sa.Connection, key: str, state: State, rolled_out: str | None, now: float
+) -> None:
+    locks.the_stream(connection)
     record = experiments.get(connection, key, lock=True)
-    experiment = _unfinished(record.experiment)
+    experiment = record.experiment
+    if (experiment.state, experiment.rolled_out) == (state, rolled_out):
+        return
     if rolled_out is not None:
         experiment.position(rolled_out)
+    if state == "paused" and experiment.state in ("rolled_back", "finished"):
+        raise Refusal(409, "A pause would show earlier visitors their arms again. Resume first.")
     experiment.state, experiment.rolled_out = state, rolled_out
+    settle(connection, record)
+    text = _NEW_STATES[state].format(control=experiment.plan.control, rolled_out=rolled_out)
+    history.note(connection, record.id, "state", text, now)
+
+
+def delete(connection: sa.Connection, key: str, now: float) -> None:
+    locks.everything(connection)
+    experiments.delete(connection, key, now)
+
+
+def settle(connection: sa.Connection, record: Record) -> None:
+    """Save an experiment whose plan or state has changed, with its place in its layer.
+
+    The stream's lock keeps two experiments from claiming the same slots.
+    """
+    experiment, plan = record.experiment, record.experiment.plan
+    # One that is rolled back enrols nobody, so nothing may stand in the way of that.
+    if plan.layer and experiment.state in ("running", "paused"):
+        others = [
+            own for own in experiments.in_layer(connection, plan.layer) if own.id != record.id
+        ]
+        taken = [slots for other in others for slots in other.experiment.slots]
+        experiment.slots = audience.claimed(plan, experiment.slots, taken)
     experiments.save(connection, record)
+    experiments.index(connection, record)
 
 
-def add_arm(arm: Arm, experiment: Experiment) -> None:
+def add_arm(arm: Arm, experiment: Experiment) -> str:
+    """This and the next two return what goes into the history."""
     if arm.name in _unfinished(experiment).names:
-        state = (
-            "is retired, and keeps its name" if arm.name in experiment.retired else "exists already"
-        )
-        raise Refusal(409, f"The arm {arm.name} {state}. Choose another name.")
+        mend = "Restore it, or choose" if arm.name in experiment.retired else "Choose"
+        raise Refusal(409, f"The arm {arm.name} exists already. {mend} another name.")
     if len(experiment.names) == MAX_ARMS:
         raise Refusal(409, f"An experiment may have {MAX_ARMS} arms. Create a new one.")
+    arm.weight = min(own.weight for own in experiment.plan.arms)
     experiment.plan.arms.append(arm)
+    return f"Added the arm {arm.name}."
 
 
-def retire_arm(name: str, experiment: Experiment) -> None:
+def retire_arm(name: str, experiment: Experiment) -> str | None:
     _unfinished(experiment).position(name)
     if name == experiment.plan.control:
         raise Refusal(
             409, "The control cannot be retired, as retired arms fall back on it. Finish instead."
         )
+    if name in experiment.retired:
+        return None
+    experiment.retired.append(name)
+    return f"Retired the arm {name}."
+
+
+def restore_arm(name: str, experiment: Experiment) -> str | None:
+    _unfinished(experiment).position(name)
     if name not in experiment.retired:
-        experiment.retired.append(name)
-
-
-def close_windows(connection: sa.Connection, key: str, now: float) -> Record:
-    """Close the periods whose visitors can convert no more. Their tally then never changes."""
-    record = experiments.get(connection, key, lock=True)
-    experiment, plan = record.experiment, record.experiment.plan
-    if experiment.next_closing is None or now < experiment.next_closing:
-        return record
-    experiment.next_closing = None
-    for ended in experiments.ends_from(connection, record.id, experiment.closed):
-        if now < ended + plan.window_seconds:
-            experiment.next_closing = ended + plan.window_seconds
-            break
-        is_in_the_hold = record.started is None or ended < record.started + plan.hold_seconds
-        if is_in_the_hold and experiment.held == experiment.closed:
-            experiment.held += 1
-        experiment.closed += 1
-    experiments.save(connection, record)
-    return record
-
-
-def reweigh(
-    connection: sa.Connection, changed: Record, found: Reweighing, is_edited: bool, now: float
-) -> None:
-    """Store an experiment with its new weights. They never change within a period."""
-    experiment = changed.experiment
-    record = experiments.get(connection, experiment.plan.key, lock=True)
-    if record.revision != changed.revision:
-        raise Busy
-    if found.checkpoint:
-        tallies.set_checkpoint(connection, record.id, found.checkpoint)
-    is_over = found.weights != experiment.weights
-    if record.period_end is not None:  # it has visitors, so it runs its time
-        is_over = is_edited or now >= record.period_end
-    if is_over:
-        experiment.period, experiment.weights = experiment.period + 1, found.weights
-        experiment.next_closing = experiment.next_closing or now + experiment.plan.window_seconds
-        experiments.begin_period(connection, record.id, experiment, now)
-        record.period_end = None
-    if is_over or is_edited:
-        record.experiment = experiment
-        experiments.save(connection, record)
+        return None
+    experiment.retired.remove(name)
+    return f"Restored the arm {name}."
 
 
 def _unfinished(experiment: Experiment) -> Experiment:
     if experiment.state == "finished":
-        raise Refusal(409, f"The experiment {experiment.plan.key} is finished. Create a new one.")
+        raise Refusal(409, f"The experiment {experiment.plan.key} is finished. Resume it first.")
     return experiment

@@ -5,13 +5,12 @@ import logging
 import time
 from collections.abc import Callable
 
-from bestarm.service import changes
+from bestarm.service import periods
 from bestarm.service.backroom.pool import Backroom
-from bestarm.service.backroom.restoring import reweighing
+from bestarm.service.backroom.reviewing import review
 from bestarm.service.experiment import Experiment
-from bestarm.service.refusals import Refusal
 from bestarm.service.storage import experiments
-from bestarm.service.storage.database import is_an_outage
+from bestarm.service.storage.database import may_pass
 from bestarm.service.storage.threads import Threads, patiently
 
 _TICK_SECONDS = 0.2
@@ -32,7 +31,7 @@ class Clock:
             try:
                 await self.catch_up()
             except Exception as error:
-                if not _may_pass(error):
+                if not may_pass(error):
                     _log.exception("The clock could not look for what is due.")
 
     async def catch_up(self, only: str | None = None) -> None:
@@ -44,26 +43,21 @@ class Clock:
             try:
                 await self.advance(key)
             except Exception as error:
-                if not _may_pass(error):
+                if not may_pass(error):
                     self._failed_at[key] = time.monotonic()
                     _log.exception("The experiment %s could not be advanced.", key)
 
-    async def advance(self, key: str, edit: Callable[[Experiment], None] | None = None) -> None:
+    async def advance(
+        self, key: str, edit: Callable[[Experiment], str | None] | None = None
+    ) -> None:
         """An `edit` of the arms ends the period at once."""
 
         async def attempt() -> None:
-            record = await self._threads.write(changes.close_windows, key, self._now())
-            if edit:
-                edit(record.experiment)
-            found = await self._backroom.run(reweighing, record)
+            record = await self._threads.write(periods.close_windows, key, self._now())
+            edited = edit and edit(record.experiment)
+            found = await self._backroom.run(review, record)
             await self._threads.write(
-                lambda connection: changes.reweigh(
-                    connection, record, found, bool(edit), self._now()
-                )
+                lambda connection: periods.reweigh(connection, record, found, edited, self._now())
             )
 
         await patiently(attempt)
-
-
-def _may_pass(error: Exception) -> bool:
-    return error.status in (429, 503) if isinstance(error, Refusal) else is_an_outage(error)

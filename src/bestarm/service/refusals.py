@@ -1,5 +1,11 @@
 """Why a request cannot be served."""
 
+from typing import Any, TypeAlias
+
+Outcome: TypeAlias = (
+    list[Any] | Exception
+)  # a reply for each item of a request, or why there is none
+
 
 class Refusal(Exception):
     """`status` is HTTP's, and `code` is OpenFeature's."""

@@ -2,26 +2,46 @@
 
 import hashlib
 from bisect import bisect_right
+from collections.abc import Mapping
 from itertools import accumulate
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, ClassVar, Literal, NamedTuple, TypeAlias
+from weakref import WeakValueDictionary
 
+import msgspec
 from msgspec import Struct
 
-from bestarm.service.experiment import Experiment
+from bestarm.service import audience
+from bestarm.service.experiment import Experiment, Metric, Plan
 from bestarm.service.refusals import Refusal
 
-Reason: TypeAlias = Literal["assigned", "preview", "crawler", "paused", "retired", "finished"]
+Reason: TypeAlias = Literal[
+    "assigned", "preview", "crawler", "paused", "retired", "finished", "rolled_back",
+    "not_targeted", "outside_traffic",
+]  # fmt: skip
 # What a program sends when it has no ID. All its visitors would count as one.
 _NO_ID = frozenset({"undefined", "null", "none", "nan", "nil", "[object object]", ""})
 
 
 class Visit(NamedTuple):
-    """`needs_one_type` is for OpenFeature, whose caller falls back if a value is of another type."""
+    """A unit asks for its arm.
+
+    Attributes:
+        needs_one_type: For OpenFeature, whose caller falls back if a value is of another type.
+        luck: The ID that its draws go by, if that is not its own.
+        is_taken: Whether another experiment of the layer had it first.
+    """
 
     unit: str
     preview: str | None = None
     is_crawler: bool = False
+    attributes: Mapping[str, Any] = {}
     needs_one_type: bool = False
+    luck: str | None = None
+    is_taken: bool = False
+
+    @property
+    def seed(self) -> str:
+        return self.luck or self.unit
 
 
 class Enrolment(NamedTuple):
@@ -31,6 +51,7 @@ class Enrolment(NamedTuple):
     period: int
     probability: float | None
     exposed: float | None = None
+    saw_two_arms: bool | None = None
 
 
 class Assigned(Struct):
@@ -42,17 +63,47 @@ class Assigned(Struct):
     probability: float | None
 
 
+class Rules:
+    """How an experiment measures one event. Equal rules are one object, so they are quick to tell.
+
+    Attributes:
+        metrics: Those that the event feeds, each with its position.
+        is_guarded: Whether it needs the server token.
+    """
+
+    _known: ClassVar[WeakValueDictionary[bytes, "Rules"]] = WeakValueDictionary()
+
+    def __init__(self, metrics: list[tuple[int, Metric]], max_events: int) -> None:
+        self.metrics, self.max_events = metrics, max_events
+        self.has_only_rates = all(metric.is_rate for _, metric in metrics)
+        self.is_guarded = any(own.guardrail and not own.from_browser for _, own in metrics)
+
+    @classmethod
+    def of(cls, plan: Plan, event: str) -> "Rules":
+        metrics = [(at, own) for at, own in enumerate(plan.metrics) if event in own.events]
+        key = msgspec.json.encode([metrics, plan.max_events])
+        return cls._known.setdefault(key, cls(metrics, plan.max_events))
+
+
 class Router:
     """What serving needs of an experiment, worked out once for each `revision` of it."""
 
     def __init__(self, id: int, revision: int, experiment: Experiment) -> None:
         self.id, self.revision, self.experiment = id, revision, experiment
+        self.key = experiment.plan.key
         self.retired = {experiment.position(name) for name in experiment.retired}
         self._control = experiment.position(experiment.plan.control)
         self._limits = list(accumulate(experiment.weights))
         self._salt = bytes.fromhex(experiment.salt)
         arms = [arm for arm in experiment.plan.arms if arm.name not in experiment.retired]
         self._has_one_type = len({_type_of(arm.payload) for arm in arms}) == 1
+
+        plan = experiment.plan
+        self._slots = audience.open_slots(plan, experiment.slots)
+        # The experiments of a layer agree on each unit's slot, which has no bearing on its arm.
+        self._slot_salt = hashlib.sha256((plan.layer or experiment.salt).encode()).digest()
+        events = {event for metric in plan.metrics for event in metric.events}
+        self.rules = {event: Rules.of(plan, event) for event in events}
 
     def without_a_draw(
         self, visit: Visit, enrolment: Enrolment | None
@@ -67,19 +118,37 @@ class Router:
             return self.reply(experiment.position(visit.preview), "preview")
         if experiment.rolled_out is not None:
             return self.reply(experiment.position(experiment.rolled_out), "finished")
+        if experiment.state == "rolled_back":
+            return self.reply(self._control, "rolled_back")
         if visit.needs_one_type and not self._has_one_type:
             text = "The arms' values differ in type. Retire those that differ, or call assign."
             return Refusal(400, text, "TYPE_MISMATCH")
         if visit.is_crawler:
             return self.reply(self._control, "crawler")
-        if visit.unit.strip().lower() in _NO_ID:
-            text = f"The unit {visit.unit!r} is not an ID. Send each visitor's own."
-            return Refusal(422, text, "TARGETING_KEY_MISSING")
+        if refusal := unless_an_id(visit.unit):
+            return refusal
+        if visit.is_taken:
+            return self.reply(self._control, "outside_traffic")
         if enrolment and enrolment.exposed is not None:
             if enrolment.arm in self.retired:
                 return self.reply(self._control, "retired")
             return self.reply(enrolment.arm, "assigned", enrolment.probability)
-        return self.reply(self._control, "paused") if experiment.state == "paused" else None
+        return self._unless_it_may_enter(visit)
+
+    def _unless_it_may_enter(self, visit: Visit) -> Assigned | Refusal | None:
+        plan = self.experiment.plan
+        is_targeted = audience.is_targeted(plan.when, visit.attributes)
+        if isinstance(is_targeted, Refusal):
+            return is_targeted
+        if self.experiment.state == "paused":
+            return self.reply(self._control, "paused")
+        if not is_targeted:
+            return self.reply(self._control, "not_targeted")
+        if plan.traffic < 1:
+            slot = _luck(visit.seed, self._slot_salt) * audience.SLOTS
+            if not any(start <= slot < stop for start, stop in self._slots):
+                return self.reply(self._control, "outside_traffic")
+        return None
 
     def drawn(self, unit: str, kept: Enrolment | None = None) -> Enrolment:
         """An arm that was `kept` belongs to the period of its draw, and lapses when that closes."""
@@ -103,9 +172,19 @@ class Router:
         return Assigned(arm.name, arm.payload, reason, probability)
 
     def _arm_of(self, unit: str, limits: list[float]) -> int:
-        """A unit's luck is a keyed hash, so a draw can be shown before it is stored."""
-        digest = hashlib.blake2b(unit.encode(), digest_size=6, key=self._salt).digest()
-        return bisect_right(limits, int.from_bytes(digest) / 2**48 * limits[-1])
+        return bisect_right(limits, _luck(unit, self._salt) * limits[-1])
+
+
+def unless_an_id(unit: str) -> Refusal | None:
+    if unit.strip().lower() not in _NO_ID:
+        return None
+    text = f"The unit {unit!r} is not an ID. Send each visitor's own."
+    return Refusal(422, text, "TARGETING_KEY_MISSING")
+
+
+def _luck(unit: str, salt: bytes) -> float:
+    """A keyed hash from 0 to 1, so that a draw can be shown before it is stored."""
+    return int.from_bytes(hashlib.blake2b(unit.encode(), digest_size=6, key=salt).digest()) / 2**48
 
 
 def _type_of(payload: Any) -> type:

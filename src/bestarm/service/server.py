@@ -21,7 +21,7 @@ from bestarm.service.backroom.pool import Backroom
 from bestarm.service.http.app import create_app
 from bestarm.service.http.deadlines import WithDeadlines
 from bestarm.service.http.monitoring import SHARED_FOLDER
-from bestarm.service.service import Service
+from bestarm.service.service import Options, Service
 from bestarm.service.storage.database import Database
 from bestarm.service.storage.upgrading import upgrade
 from bestarm.service.tokens import VARIABLES, Tokens
@@ -30,7 +30,13 @@ _SETTINGS = "BESTARM_WORKER_SETTINGS"
 
 
 def serve(
-    address: str, host: str, port: int, workers: int, origins: Sequence[str], as_json: bool
+    address: str,
+    host: str,
+    port: int,
+    workers: int,
+    origins: Sequence[str],
+    options: Options,
+    as_json: bool,
 ) -> None:
     _check_that_it_is_free(host, port)
     database = Database(address)
@@ -38,7 +44,7 @@ def serve(
     file = (database.file or Path("bestarm").resolve()).with_suffix(".tokens.json")
     tokens, from_file = Tokens.load(file)
     os.environ.update({name: getattr(tokens, role) for role, name in VARIABLES.items()})
-    os.environ[_SETTINGS] = json.dumps([address, list(origins)])
+    os.environ[_SETTINGS] = json.dumps([address, list(origins), options])
 
     url = f"http://{host}:{port}"
     print(f"Serving {database.name}. The dashboard is at {url}/dashboard", file=sys.stderr)
@@ -70,9 +76,11 @@ def serve(
 
 def worker() -> ASGIApp:
     end_with_the_parent()
-    address, origins = json.loads(os.environ[_SETTINGS])
+    address, origins, options = json.loads(os.environ[_SETTINGS])
     tokens = Tokens(**{role: os.environ[name] for role, name in VARIABLES.items()})
-    app = create_app(Service(Database(address), Backroom(address)), tokens, origins)
+    service = Service(Database(address), Backroom(address), Options(*options))
+    app = create_app(service, tokens, origins)
+    sys.setswitchinterval(0.0001)  # the writer waits for Python's lock after every statement
     gc.freeze()  # a full collection would walk all that was imported, while traffic waits
     return app
 

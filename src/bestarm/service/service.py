@@ -5,47 +5,72 @@ import time
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
-from bestarm.service import changes
+from bestarm.service import changes, editing
+from bestarm.service.addresses import check_webhook
 from bestarm.service.backroom import exports
 from bestarm.service.backroom.pool import Backroom
 from bestarm.service.batching import Batcher
 from bestarm.service.clock import Clock
 from bestarm.service.experiment import Arm, Plan, State
+from bestarm.service.janitor import Janitor
 from bestarm.service.refusals import Refusal
 from bestarm.service.routing import Assigned, Visit
 from bestarm.service.storage.database import Database
 from bestarm.service.storage.prepared import upsert
 from bestarm.service.storage.tables import heartbeat
 from bestarm.service.storage.threads import Threads, finished, patiently
-from bestarm.service.traffic.converting import Conversion, Converted
-from bestarm.service.traffic.dispatching import Dispatcher, Flag, Keep, Work
+from bestarm.service.traffic.dispatching import Dispatcher, Flag, Keep, Visits
+from bestarm.service.traffic.erasing import Erased, erase
+from bestarm.service.traffic.merging import Alias, Joined
+from bestarm.service.traffic.receipts import Converted, Recorded
+from bestarm.service.traffic.recording import Sent
+from bestarm.service.traffic.streaming import Events
+from bestarm.service.webhooks import Webhooks
 
 _SECONDS_A_HEARTBEAT = 0.1
+_ITEMS_AN_ALIAS = 50  # it is about as much work as so many assignments
+
+
+class Options(NamedTuple):
+    """What the service was started with."""
+
+    keep_days: int | None = None
+    allow_private_webhooks: bool = False
 
 
 class Service:
     def __init__(
-        self, database: Database, backroom: Backroom, now: Callable[[], float] = time.time
+        self,
+        database: Database,
+        backroom: Backroom,
+        options: Options,
+        now: Callable[[], float] = time.time,
     ) -> None:
-        self.now, self.backroom = now, backroom
+        self.now, self.backroom, self._options = now, backroom, options
         self.threads = threads = Threads(database)
         self.clock = Clock(threads, backroom, now)
+        self._janitor = Janitor(threads, now, options.keep_days)
+        self._webhooks = Webhooks(threads, now, options.allow_private_webhooks)
         self._dispatcher = dispatcher = Dispatcher(database, now)
         # A read of SQLite waits for no lock, and takes less than handing it to a thread does.
-        self._reads = Batcher(dispatcher.read, None if database.file else threads.reader)
-        self._writes = Batcher(dispatcher.write, threads.writer)
+        self._look_ups = Batcher(dispatcher.look_up, None if database.file else threads.reader)
+        self._enrolments = Batcher(dispatcher.enrol, threads.writer)
+        self._events = Batcher(dispatcher.record, threads.writer)
+        self._aliases = Batcher(dispatcher.join, threads.writer)
         self._keeps = Batcher(dispatcher.keep, threads.writer)
         self._heartbeat: asyncio.Task[None] | None = None
         self._next_heartbeat = 0.0
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        ticking = asyncio.create_task(self.clock.run())
+        chores = (self.clock.run(), self._janitor.run(), self._webhooks.run())
+        tasks = list(map(asyncio.create_task, chores))
         yield
-        ticking.cancel()
-        for batcher in (self._reads, self._writes, self._keeps):
+        for task in tasks:
+            task.cancel()
+        for batcher in (self._look_ups, self._enrolments, self._events, self._aliases, self._keeps):
             await batcher.close()
         self.backroom.close()
         self.threads.close()
@@ -53,35 +78,63 @@ class Service:
     async def assign(
         self, key: str, visits: Sequence[Visit], is_trusted: bool
     ) -> list[Assigned | Refusal]:
-        work = Work(key, visits, is_trusted)
-        replies = await self._reads.submit(work, len(visits))
-        return await self._write(work) if None in replies else replies
+        work = Visits(key, visits, is_trusted)
+        replies = await self._look_ups.submit(work, len(visits))
+        if None in replies:
+            return await patiently(partial(self._enrolments.submit, work, len(visits)))
+        return replies
 
     async def convert(
-        self, key: str, conversions: Sequence[Conversion], is_trusted: bool
+        self, key: str, conversions: Sequence[Sent], is_trusted: bool
     ) -> list[Converted | Refusal]:
-        return await self._write(Work(key, conversions, is_trusted))
+        return await self._events.submit(Events(conversions, is_trusted, key), len(conversions))
+
+    async def record(self, events: Sequence[Sent], is_trusted: bool) -> list[Recorded | Refusal]:
+        return await self._events.submit(Events(events, is_trusted), len(events))
+
+    async def join(self, alias: Alias) -> list[Joined | Refusal]:
+        return await self._aliases.submit(alias, _ITEMS_AN_ALIAS)
+
+    async def erase(self, unit: str) -> Erased:
+        return await self.threads.write(erase, unit)
 
     async def flags(self, visit: Visit, is_trusted: bool) -> list[Flag]:
         """Give a unit's arm in every experiment. That writes one row at most, and counts nothing."""
         now = self.now()
         found = self.threads.others.submit(self._dispatcher.flags, visit, is_trusted)
-        flags, has_drawn = await finished(found)
-        if has_drawn:
-            await self._keeps.submit(Keep(visit.unit, now))
+        flags, to_keep = await finished(found)
+        if to_keep:
+            await self._keeps.submit(Keep(to_keep, now))
         return flags
 
-    async def create(self, plan: Plan) -> None:
-        await self.threads.write(changes.create, plan, self.now())
+    async def create(self, plan: Plan, state: State = "running") -> None:
+        self._check_webhook(plan)
+        await self.threads.write(changes.create, plan, self.now(), state)
+
+    async def edit(self, key: str, revise: Callable[[Plan], Plan]) -> None:
+        def checked(plan: Plan) -> Plan:
+            before, revised = plan.webhook, revise(plan)
+            if revised.webhook != before:
+                self._check_webhook(revised)
+            return revised
+
+        await self._change(editing.edit, key, checked)
+
+    async def delete(self, key: str) -> None:
+        await self._change(changes.delete, key)
+        self._janitor.wake()
 
     async def set_state(self, key: str, state: State, rolled_out: str | None = None) -> None:
-        await patiently(partial(self.threads.write, changes.set_state, key, state, rolled_out))
+        await self._change(changes.set_state, key, state, rolled_out)
 
     async def add_arm(self, key: str, arm: Arm) -> None:
         await self.clock.advance(key, partial(changes.add_arm, arm))
 
     async def retire_arm(self, key: str, name: str) -> None:
         await self.clock.advance(key, partial(changes.retire_arm, name))
+
+    async def restore_arm(self, key: str, name: str) -> None:
+        await self.clock.advance(key, partial(changes.restore_arm, name))
 
     async def about(self, key: str, job: Callable[..., Any], *arguments: Any) -> Any:
         """Run a job of the backroom on an experiment that is up to date."""
@@ -114,5 +167,10 @@ class Service:
         finally:
             self._heartbeat, self._next_heartbeat = None, time.monotonic() + _SECONDS_A_HEARTBEAT
 
-    async def _write(self, work: Work) -> list[Any]:
-        return await patiently(partial(self._writes.submit, work, len(work.items)))
+    async def _change(self, change: Callable[..., None], *arguments: Any) -> None:
+        """The change gets the time as its last argument."""
+        await patiently(lambda: self.threads.write(change, *arguments, self.now()))
+
+    def _check_webhook(self, plan: Plan) -> None:
+        if plan.webhook is not None:
+            check_webhook(plan.webhook, self._options.allow_private_webhooks)

@@ -43,6 +43,12 @@ def untrusted(figures: Figures, reading: Reading) -> list[str]:
             f"Check that each {noun} keeps one arm. If {units.column} is not what was "
             f"randomized, pass {option('unit', 'none')}.",
         ]
+    if fault := figures.found.comparison.settings.split_fault:
+        return [
+            f"Do not trust this result yet. {fault}",
+            f"{lead} the arms may have reached different people.",
+            "Check that assign is called at the same point for every arm, before any of them shows.",
+        ]
     if design.split_moved:
         return [
             "Do not trust this result: the split changed between periods, against the plan.",

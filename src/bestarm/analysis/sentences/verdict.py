@@ -83,10 +83,11 @@ class _Writer:
         is_settled = found.status in ("winner", "equivalent")
         if self.settings.rolled_out is not None:
             return f"The test is finished, and everyone sees {shorten(self.settings.rolled_out)}."
-        if is_settled and self.design.retired[found.leader]:
-            return (
-                f"But {self.leader} is retired: add it again under a new name, or choose another."
-            )
+        if self.settings.rolled_back:
+            return f"The test is rolled back, and everyone sees {self.control}."
+        is_stopped = self.tally.arms[found.leader] in self.settings.stopped
+        if is_settled and self.design.retired[found.leader] and not is_stopped:
+            return f"But {self.leader} is retired: bring it back, or choose another."
         if objections.block(found.leader) and (is_settled or objections.block_all):
             return " ".join([objections.advice(found.leader), *self._other_ways_to_gain()])
         if objections.block_all and not is_settled:

@@ -6,17 +6,22 @@ periods never change, so the parts agree on all that the verdict uses.
 
 import csv
 import io
-import math
 import re
 from datetime import UTC, datetime
+from itertools import chain
 from typing import Any, Literal, NamedTuple, TypeAlias
 
+import numpy as np
 import sqlalchemy as sa
+from numpy.typing import NDArray
 
+from bestarm.core.arrays import Floats
 from bestarm.live import ledger
-from bestarm.reading.exported import COLUMN, describe_export
-from bestarm.service.backroom.restoring import settings_of
-from bestarm.service.storage import experiments, tallies, units
+from bestarm.reading.exported import COLUMN, SUMMARIES, Export, Further
+from bestarm.service.backroom.restoring import outcome_name, settings_of
+from bestarm.service.experiment import Metric
+from bestarm.service.refusals import unknown_experiment
+from bestarm.service.storage import events, experiments, tallies, units
 from bestarm.service.storage.experiments import Record
 
 Kind: TypeAlias = Literal["tally", "rows"]
@@ -40,12 +45,14 @@ def first_part(connection: sa.Connection, key: str, kind: Kind) -> tuple[bytes, 
     while bookmark and not lines:
         lines, bookmark = _lines(connection, bookmark)
     if not lines:
-        return _csv([[*_header(start), _settings(start)]]), None
-    lines[0][-1] = _settings(start)
+        return _csv([[*_header(start), _export(start).text()]]), None
+    lines[0][-1] = _export(start).text()
     return _csv([_header(start), *lines]), bookmark
 
 
 def next_part(connection: sa.Connection, bookmark: Bookmark) -> tuple[bytes, Bookmark | None]:
+    if not experiments.heads_by_id(connection, [bookmark.record.id]):
+        raise unknown_experiment(bookmark.record.experiment.plan.key)  # the download breaks off
     lines, following = _lines(connection, bookmark)
     return _csv(lines), following
 
@@ -59,41 +66,63 @@ def _lines(
 
 
 def _header(bookmark: Bookmark) -> list[str]:
-    is_rate = bookmark.record.experiment.is_rate
-    if bookmark.kind == "rows":
-        outcome = ["conversions" if is_rate else "value"]
-        return ["unit", "period", "arm", "arm_id", "exposed_at", *outcome, "probability", COLUMN]
-    outcome = ["conversions"] if is_rate else ["mean", "sd", "nonzero"]
-    return ["period", "arm", "arm_id", "visitors", *outcome, "probability", COLUMN]
+    experiment, export = bookmark.record.experiment, _export(bookmark)
+    if export.raw:
+        outcomes = ["conversions" if export.is_rate else "value"]
+        further = [own.column for own in export.further]
+        keys = ["unit", "period", "arm", "arm_id", "exposed_at"]
+        return [*keys, *outcomes, "probability", *further, "saw_two_arms", COLUMN]
+    outcomes = ["conversions"] if experiment.primary.is_rate else list(SUMMARIES)
+    further = [name for own in export.further for name in own.summary_columns]
+    return ["period", "arm", "arm_id", "visitors", *outcomes, "probability", *further, COLUMN]
 
 
-def _settings(bookmark: Bookmark) -> str:
-    experiment = bookmark.record.experiment
-    settings = vars(settings_of(experiment))
-    return describe_export(experiment.names, experiment.is_rate, bookmark.kind == "rows", settings)
+def _export(bookmark: Bookmark) -> Export:
+    experiment, is_raw = bookmark.record.experiment, bookmark.kind == "rows"
+    further = [
+        Further(
+            column=Further.column_for(number, metric.name),
+            name=metric.name,
+            is_rate=metric.is_rate,
+            lower_is_better=metric.lower_is_better,
+            guardrail=metric.guardrail,
+            tolerance=metric.tolerance,
+        )
+        for number, metric in enumerate(experiment.plan.metrics[1:], 2)
+    ]
+    return Export(
+        arms=tuple(experiment.names),
+        is_rate=experiment.primary.is_rate,
+        raw=is_raw,
+        settings=vars(settings_of(experiment)),
+        outcome=outcome_name(experiment),
+        further=tuple(further),
+        dropped=experiment.dropped if is_raw else 0,
+    )
 
 
 def _of_units(
     connection: sa.Connection, record: Record, last: str | None
 ) -> tuple[list[list[Any]], str | None]:
     """Those of periods that began after the export did are left out: their arm may be new."""
-    experiment = record.experiment
+    experiment, metrics = record.experiment, record.experiment.plan.metrics
     names = list(map(_as_text, experiment.names))
-    found = units.exposed_after(connection, record.id, last or "", _ROWS_A_PART)
-    rows = [
-        [
-            _as_text(row.unit),
-            row.period,
-            names[row.arm],
-            row.arm,
-            datetime.fromtimestamp(row.exposed, UTC).isoformat(),
-            int(row.value) if experiment.is_rate else row.value,
-            row.probability,
+    found = units.after(connection, record.id, last or "", _ROWS_A_PART)
+    stream, rows = events.of_units(connection, found), []
+    for unit, own in found.items():
+        if own.exposed is None or not experiment.dropped <= own.period <= experiment.period:
+            continue
+        outcomes = [0.0] * len(metrics)
+        if unit in stream:
+            outcomes = events.outcomes_of(metrics, events.counted_in(record.id, stream[unit]))
+        first, *further = [
+            int(value) if metric.is_rate else value
+            for metric, value in zip(metrics, outcomes, strict=True)
         ]
-        for row in found
-        if row.period <= experiment.period
-    ]
-    return rows, found[-1].unit if len(found) == _ROWS_A_PART else None
+        exposed = datetime.fromtimestamp(own.exposed, UTC).isoformat()
+        keys = [_as_text(unit), own.period, names[own.arm], own.arm, exposed]
+        rows.append([*keys, first, own.probability, *further, int(own.saw_two_arms or 0)])
+    return rows, next(reversed(found)) if len(found) == _ROWS_A_PART else None
 
 
 def _of_periods(
@@ -102,19 +131,25 @@ def _of_periods(
     experiment = record.experiment
     names, first = list(map(_as_text, experiment.names)), 0 if last is None else last + 1
     span = range(first, min(first + _ROWS_A_PART // len(names), experiment.period + 1))
-    found = tallies.ledger_rows(connection, record.id, span, len(names))
-    moments = ledger.moments_of(found, experiment.is_rate)
+    found = tallies.ledger_rows(connection, record.id, span, experiment.plan)
+    summaries = list(map(_summaries, experiment.plan.metrics, found))
     weights = experiments.weights_in(connection, record.id, span)
-    rows = []
-    for at, arm in zip(*(index.tolist() for index in moments.visitors.nonzero()), strict=True):
-        visitors, total, squares = (part.item(at, arm) for part in moments)
-        outcome: list[float] = [int(total)]
-        if not experiment.is_rate:
-            sd = math.sqrt(squares / max(visitors - 1, 1))
-            outcome = [total / visitors, sd, int(found[at, ledger.NONZERO, arm])]
+    visitors, rows = found[0, :, ledger.VISITORS], []
+    for at, arm in np.argwhere(visitors).tolist():
+        outcome, *further = ([column.item(at, arm) for column in own] for own in summaries)
         probability = weights[span[at]][arm] if span[at] in weights else None
-        rows.append([span[at], names[arm], arm, int(visitors), *outcome, probability])
+        keys = [span[at], names[arm], arm, int(visitors[at, arm])]
+        rows.append([*keys, *outcome, probability, *chain(*further)])
     return rows, span[-1] if span[-1] < experiment.period else None
+
+
+def _summaries(metric: Metric, rows: Floats) -> list[NDArray[Any]]:
+    """Give a rate's conversions, or a value's `SUMMARIES`, by period and arm."""
+    moments, nonzero = ledger.moments_of(rows, metric.is_rate), rows[:, ledger.NONZERO]
+    if metric.is_rate:
+        return [nonzero.astype(np.int64)]
+    sd = np.sqrt(moments.squares / np.maximum(moments.visitors - 1, 1))
+    return [moments.mean, sd, nonzero.astype(np.int64), rows[:, ledger.ABSOLUTE]]
 
 
 def _as_text(cell: str) -> str:

@@ -39,7 +39,12 @@ def overview(connection: sa.Connection, now: float, values: dict[str, Any]) -> s
 
 def experiment(connection: sa.Connection, key: str, now: float, values: dict[str, Any]) -> str:
     details, analysis = views.inspect(connection, key, now)
-    own = {"experiment": details, "page": analysis and page_of(analysis), "in_the_browser": True}
+    own: dict[str, Any] = {
+        "experiment": details,
+        "page": analysis and page_of(analysis),
+        "in_the_browser": True,
+    }
+    own["history"] = views.history_of(connection, key).history
     return render("experiment", values | own)
 
 

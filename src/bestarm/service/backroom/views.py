@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Sequence
-from datetime import UTC, datetime
 from typing import Any
 
 import msgspec
@@ -10,12 +9,14 @@ import sqlalchemy as sa
 from msgspec import Struct
 
 from bestarm.analysis import Analysis
+from bestarm.core.wording import plural
 from bestarm.live.ledger import VISITORS
-from bestarm.service.backroom.restoring import restore
+from bestarm.service.backroom.restoring import restore, settings_of
 from bestarm.service.experiment import Arm, Experiment, Plan, State
 from bestarm.service.refusals import Refusal
-from bestarm.service.storage import experiments, tallies
+from bestarm.service.storage import experiments, history, tallies
 from bestarm.service.storage.experiments import Record
+from bestarm.service.storage.history import Entry, moment
 
 _log = logging.getLogger("bestarm")
 
@@ -27,12 +28,19 @@ class CountedArm(Arm, kw_only=True):
 
 
 class Summary(Plan):
-    """An experiment's settings, state and counts. `expect` says what its goal will do."""
+    """An experiment's settings, state and counts. `expect` says what its goal will do.
+
+    `max_value` and `lower_is_better` are the first metric's. `stopped` has the guardrails that
+    each arm was retired for.
+    """
 
     arms: list[CountedArm]  # type: ignore[assignment]
+    max_value: float | None
+    lower_is_better: bool
     state: State
     weights: dict[str, float]
     rolled_out: str | None
+    stopped: dict[str, list[str]]
     expect: str
     period: int
     created: str
@@ -44,6 +52,8 @@ class Details(Summary):
     """`analysis` is the JSON of `bestarm analyze`, or null if it failed."""
 
     open_visitors: int
+    saw_two_arms: int
+    webhook_secret: str
     analysis: dict[str, Any] | None
 
 
@@ -52,6 +62,12 @@ class Overview(Struct):
 
     experiments: list[Summary]
     damaged: list[str]
+
+
+class History(Struct):
+    """The latest entries, the oldest of them first."""
+
+    history: list[Entry]
 
 
 def overview(connection: sa.Connection, now: float) -> Overview:
@@ -71,16 +87,19 @@ def overview(connection: sa.Connection, now: float) -> Overview:
 def inspect(connection: sa.Connection, key: str, now: float) -> tuple[Details, Analysis | None]:
     """The state is shown though the analysis fails, so that the experiment can still be stopped."""
     record = experiments.get(connection, key)
-    live, waiting, _ = restore(connection, record)
-    tally = live.tally(waiting)
+    restored, mixed = restore(connection, record), tallies.saw_two_arms(connection, record.id)
+    tally = restored.tally(0)
     counts = list(zip(tally.arm_visitors.tolist(), tally.arm_total.tolist(), strict=True))
     details = Details(
         **_fields(record, counts, now),
-        open_visitors=int(waiting[:, VISITORS].sum()),
+        open_visitors=int(restored.waiting[0, :, VISITORS].sum()),
+        saw_two_arms=mixed,
+        webhook_secret=record.experiment.webhook_secret,
         analysis=None,
     )
+    note = f"{plural(mixed, 'visitor')} saw two arms, under two IDs. Each counts in the first."
     try:
-        return details, live.analyze(len(live.ledger.rows), waiting)
+        return details, restored.analyze([note] if mixed else [])
     except Exception:
         _log.exception("The analysis of %s failed.", key)
         return details, None
@@ -92,6 +111,10 @@ def details_json(connection: sa.Connection, key: str, now: float) -> bytes:
     return msgspec.json.encode(details)
 
 
+def history_of(connection: sa.Connection, key: str) -> History:
+    return History(history.entries(connection, experiments.get(connection, key).id))
+
+
 def overview_json(connection: sa.Connection, now: float) -> bytes:
     return msgspec.json.encode(overview(connection, now))
 
@@ -99,29 +122,33 @@ def overview_json(connection: sa.Connection, now: float) -> bytes:
 def _fields(record: Record, counts: Sequence[tuple[float, float]], now: float) -> dict[str, Any]:
     experiment, plan = record.experiment, record.experiment.plan
     weights = dict(zip(experiment.names, experiment.weights, strict=True))
-    if experiment.state == "finished":
-        weights = {name: float(name == experiment.rolled_out) for name in weights}
+    if experiment.state in ("finished", "rolled_back"):
+        weights = {name: float(name == (experiment.rolled_out or plan.control)) for name in weights}
     arms = [
         CountedArm(
             arm.name,
             arm.payload,
+            arm.weight,
             retired=arm.name in experiment.retired,
             visitors=int(visitors),
-            total=int(total) if experiment.is_rate else total,
+            total=int(total) if experiment.primary.is_rate else total,
         )
         for arm, (visitors, total) in zip(plan.arms, counts, strict=True)
     ]
     end_of_the_hold = experiment.period_end_after((record.started or now) + plan.hold_seconds)
     return msgspec.structs.asdict(plan) | {
         "arms": arms,
+        "max_value": experiment.primary.max_value,
+        "lower_is_better": experiment.primary.lower_is_better,
+        "stopped": dict(settings_of(experiment).stopped),
         "state": experiment.state,
         "weights": weights,
         "rolled_out": experiment.rolled_out,
         "expect": _expectation(experiment),
         "period": experiment.period,
-        "created": _moment(experiment.created),
-        "period_ends": _moment(record.period_end or experiment.period_end_after(now)),
-        "earliest_verdict": _moment(end_of_the_hold + plan.window_seconds),
+        "created": moment(experiment.created),
+        "period_ends": moment(record.period_end or experiment.period_end_after(now)),
+        "earliest_verdict": moment(end_of_the_hold + plan.window_seconds),
     }
 
 
@@ -130,6 +157,10 @@ def _expectation(experiment: Experiment) -> str:
         return (
             "Traffic moves to the arm that looks best, which earns the most. Expect no verdict: "
             "the other arms get too little traffic to prove it."
+        )
+    if len({arm.weight for arm in experiment.plan.arms}) > 1:
+        return (
+            "Traffic keeps to the weights that you gave. You may look at the verdict at any time."
         )
     if experiment.plan.goal == "even":
         return (
@@ -141,7 +172,3 @@ def _expectation(experiment: Experiment) -> str:
     return (
         "Traffic favours the two best arms and leaves those that are dropped, for an early verdict."
     )
-
-
-def _moment(seconds: float) -> str:
-    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="seconds")

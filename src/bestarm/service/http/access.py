@@ -21,13 +21,17 @@ def token_of(headers: Mapping[str, str]) -> str:
     return token.strip() if scheme.lower() == "bearer" else headers.get("x-api-key", "")
 
 
-def is_admin(connection: Connection) -> bool:
-    return tokens_of(connection).is_admin(token_of(connection.headers))
+def is_trusted(connection: Connection) -> bool:
+    return tokens_of(connection).role_of(token_of(connection.headers)) in ("server", "admin")
 
 
 async def needs_a_token(connection: Connection, _: Any) -> None:
-    tokens_of(connection).require(token_of(connection.headers), admin=False)
+    tokens_of(connection).require(token_of(connection.headers), "client")
+
+
+async def needs_a_server(connection: Connection, _: Any) -> None:
+    tokens_of(connection).require(token_of(connection.headers), "server")
 
 
 async def needs_the_admin(connection: Connection, _: Any) -> None:
-    tokens_of(connection).require(token_of(connection.headers), admin=True)
+    tokens_of(connection).require(token_of(connection.headers), "admin")

@@ -14,7 +14,15 @@ from litestar.openapi.spec import Components, SecurityScheme, Server
 from litestar.types import ASGIApp
 
 from bestarm import __version__
-from bestarm.service.http import admin, dashboard, monitoring, openfeature, sessions, traffic
+from bestarm.service.http import (
+    admin,
+    dashboard,
+    events,
+    monitoring,
+    openfeature,
+    sessions,
+    traffic,
+)
 from bestarm.service.http.bodies import MAX_BODY, Body, Evaluation
 from bestarm.service.http.replies import AnyRequest, as_problem
 from bestarm.service.http.shortcut import Shortcut
@@ -27,6 +35,7 @@ def create_app(service: Service, tokens: Tokens, origins: Sequence[str] = ()) ->
     app = Litestar(
         route_handlers=[
             traffic.routes,
+            events.routes,
             openfeature.routes,
             admin.routes,
             _describe,

@@ -1,88 +1,35 @@
-"""What a request may hold. Litestar checks it by these, and describes it in the OpenAPI document."""
+"""What traffic's requests may hold. Litestar checks them by these, and describes them in OpenAPI."""
 
 import math
 from contextlib import suppress
+from datetime import datetime
 from typing import Annotated, Any
 
 import msgspec
 from litestar.params import PathParameter
 from msgspec import Meta, Struct
 
-from bestarm.core.errors import InputError, as_fraction
-from bestarm.reading.guessing.control import control_of
-from bestarm.service.experiment import MAX_ARMS, Arm, Goal, Plan
 from bestarm.service.http.crawlers import is_crawler
 from bestarm.service.refusals import Refusal
 from bestarm.service.routing import Visit
-from bestarm.service.traffic.converting import Conversion
+from bestarm.service.traffic.merging import Alias
+from bestarm.service.traffic.recording import Sent
 
-MAX_BODY, MAX_BATCH, MAX_NAME = 1 << 20, 1000, 200
-MAX_PAYLOAD, MAX_DEPTH = 16_384, 32
+MAX_BODY, MAX_BATCH, MAX_NAME, MAX_ATTRIBUTES = 1 << 20, 1000, 200, 50
 KEY = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$(?!\n)"
 NAME = r"^[^\x00-\x1f\x7f]+$(?!\n)"
-HOUR, DAY, YEAR = 3600.0, 86_400.0, 31_622_400.0
 
 Key = Annotated[str, PathParameter(description="The experiment's key.")]
-Name = Annotated[str, Meta(max_length=MAX_NAME, pattern=NAME)] | int | float
-Share = float | Annotated[str, Meta(max_length=40)]  # 0.02, or "2%"
+Text = Annotated[str, Meta(max_length=MAX_NAME, pattern=NAME)]
+Name = Text | int | float
+Amount = float | bool | Annotated[str, Meta(max_length=40)]
 UserAgent = Annotated[str, Meta(max_length=2000)]
+Attributes = Annotated[dict[str, Any], Meta(max_length=MAX_ATTRIBUTES)]
+_LARGEST_EVENT = 1e15
 
 
 class Body(Struct, forbid_unknown_fields=True):
     pass
-
-
-class NewArm(Body):
-    """An arm. Its payload is any JSON."""
-
-    name: Name
-    payload: Any = None
-
-    def arm(self) -> Arm:
-        if _depth(self.payload) > MAX_DEPTH or len(_json(self.payload)) > MAX_PAYLOAD:
-            raise Refusal(
-                422,
-                f"A payload may have {MAX_PAYLOAD:,} characters and {MAX_DEPTH} levels. Cut it.",
-            )
-        return Arm(text_of(self.name), self.payload)
-
-
-class NewExperiment(Body):
-    """An arm may be a bare name. The manual has each setting's meaning."""
-
-    key: Annotated[str, Meta(pattern=KEY)]
-    arms: Annotated[list[Name | NewArm], Meta(min_length=2, max_length=MAX_ARMS)]
-    goal: Goal
-    control: Name | None = None
-    margin: Share | None = None
-    alpha: Share = 0.05
-    lower_is_better: bool = False
-    max_value: Annotated[float, Meta(gt=0, le=1e12)] | None = None
-    max_events: Annotated[int, Meta(ge=1, le=10_000)] = 20
-    period_seconds: Annotated[float, Meta(ge=0.05, le=YEAR)] = HOUR
-    window_seconds: Annotated[float, Meta(gt=0, le=YEAR)] = DAY
-    hold_seconds: Annotated[float, Meta(ge=0, le=YEAR)] = 7 * DAY
-    private: bool = False
-
-    def plan(self) -> Plan:
-        arms = [(own if isinstance(own, NewArm) else NewArm(own)).arm() for own in self.arms]
-        names = tuple(arm.name for arm in arms)
-        if len(set(names)) < len(names):
-            raise Refusal(422, "An arm's name is repeated. Give each its own.")
-        control = names[control_of(names)] if self.control is None else text_of(self.control)
-        if control not in names:
-            raise Refusal(422, "The control is not one of the arms. Name one of them.")
-        checked: dict[str, Any] = {
-            "arms": arms,
-            "control": control,
-            "margin": None if self.margin is None else _share(self.margin, "margin", 0, 1),
-            "alpha": _share(self.alpha, "alpha", 1e-15, 0.5),
-        }
-        return Plan(**msgspec.structs.asdict(self) | checked)
-
-
-class ChosenArm(Body):
-    arm: Name
 
 
 class Assignment(Body):
@@ -91,51 +38,89 @@ class Assignment(Body):
     unit: Name
     preview: Name | None = None
     user_agent: UserAgent | None = None
+    attributes: Attributes | None = None
 
-    def visit(self, own_user_agent: str) -> Visit:
+    def visit(self, own_user_agent: str = "") -> Visit:
         preview = None if self.preview is None else text_of(self.preview)
-        return Visit(text_of(self.unit), preview, is_crawler(self.user_agent, own_user_agent))
+        crawls = is_crawler(self.user_agent, own_user_agent)
+        return Visit(text_of(self.unit), preview, crawls, self.attributes or {})
+
+
+class Assignments(Body):
+    """Each is a unit's ID, or the body for one unit."""
+
+    units: Annotated[list[Name | Assignment], Meta(max_length=MAX_BATCH)]
+
+    def visits(self) -> list[Visit]:
+        return [
+            own.visit() if isinstance(own, Assignment) else Visit(text_of(own))
+            for own in self.units
+        ]
 
 
 class NewConversion(Body):
     """Each `event_id` counts once. With the `preview` that was shown, nothing counts."""
 
     unit: Name
-    value: float | bool | Annotated[str, Meta(max_length=40)] = 1.0
+    value: Amount = 1.0
     event_id: Name | None = None
     preview: Name | None = None
 
-    def conversion(self) -> Conversion:
-        event_id = None if self.event_id is None else text_of(self.event_id)
-        return Conversion(
-            text_of(self.unit), _amount(self.value), event_id, self.preview is not None
-        )
-
-
-class Assignments(Body):
-    units: Annotated[list[Name], Meta(max_length=MAX_BATCH)]
+    def sent(self) -> Sent:
+        value = _amount(self.value, 0, "from 0")
+        id = None if self.event_id is None else text_of(self.event_id)
+        return Sent(text_of(self.unit), value=value, id=id, is_preview=self.preview is not None)
 
 
 class Conversions(Body):
     conversions: Annotated[list[NewConversion], Meta(max_length=MAX_BATCH)]
 
 
-class Context(Struct):
-    """The targeting key is the unit."""
+class NewEvent(Body):
+    """Each `event_id` counts once. `time` is in seconds since 1970, or RFC 3339 with its zone."""
 
-    targetingKey: Name
-    user_agent: Any = None
-    userAgent: Any = None
+    unit: Name
+    event: Text
+    value: Amount = 1.0
+    event_id: Name | None = None
+    time: Annotated[datetime, Meta(tz=True)] | Annotated[float, Meta(gt=0)] | None = None
+
+    def sent(self) -> Sent:
+        value = _amount(self.value, -_LARGEST_EVENT, "such as 12.5")
+        id = None if self.event_id is None else text_of(self.event_id)
+        time = self.time.timestamp() if isinstance(self.time, datetime) else self.time
+        return Sent(text_of(self.unit), self.event, value, id, time)
+
+
+class NewEvents(Body):
+    events: Annotated[list[NewEvent], Meta(max_length=MAX_BATCH)]
+
+
+class NewAlias(Body):
+    """`unit` is the account's ID, and `same_as` the anonymous one."""
+
+    unit: Name
+    same_as: Name
+
+    def alias(self) -> Alias:
+        return Alias(text_of(self.unit), text_of(self.same_as))
 
 
 class Evaluation(Struct):
-    context: Context
+    """The context's `targetingKey` is the unit. It may have a `user_agent`, and any attributes."""
+
+    context: dict[str, Any]
 
     def visit(self, own_user_agent: str) -> Visit:
         context = self.context
-        passed = context.user_agent or context.userAgent
+        unit = msgspec.convert(context, _Targeted).targetingKey
+        passed = context.get("user_agent") or context.get("userAgent")
         crawls = is_crawler(passed if isinstance(passed, str) else None, own_user_agent)
-        return Visit(text_of(context.targetingKey), is_crawler=crawls, needs_one_type=True)
+        return Visit(text_of(unit), is_crawler=crawls, attributes=context, needs_one_type=True)
+
+
+class _Targeted(Struct):
+    targetingKey: Name
 
 
 def text_of(name: Name) -> str:
@@ -145,31 +130,9 @@ def text_of(name: Name) -> str:
     return text
 
 
-def _amount(given: float | bool | str) -> float:
+def _amount(given: Amount, lowest: float, example: str) -> float:
     """A page may send what a field holds, such as "12.50", or whether a box is ticked."""
     with suppress(ValueError):
-        if 0 <= (amount := float(given)) < math.inf:
-            return amount
-    raise Refusal(422, f"value is {given!r}. Give a number from 0.")
-
-
-def _share(given: float | str, name: str, low: float, high: float) -> float:
-    try:
-        share = as_fraction(given, name)
-    except InputError as error:
-        raise Refusal(422, str(error)) from None
-    if not low < share < high:
-        raise Refusal(422, f"{name} is {given}. Give one above {low:g}, and under {high:.0%}.")
-    return share
-
-
-def _json(value: Any) -> str:
-    return msgspec.json.encode(value).decode()
-
-
-def _depth(value: Any) -> int:
-    depth, level = 0, [value]
-    while level := [own for own in level if isinstance(own, dict | list)]:
-        level = [part for own in level for part in (own.values() if isinstance(own, dict) else own)]
-        depth += 1
-    return depth
+        if lowest <= (amount := float(given)) < math.inf:
+            return min(amount, _LARGEST_EVENT)
+    raise Refusal(422, f"value is {given!r}. Give a number {example}.")

@@ -11,9 +11,11 @@ from litestar.types import Middleware
 from litestar.utils.scope.state import ScopeState
 
 from bestarm.service.backroom import pages
+from bestarm.service.experiment import State
 from bestarm.service.http import sessions
 from bestarm.service.http.access import Connection, needs_the_admin, token_of, tokens_of
-from bestarm.service.http.bodies import Key, NewArm, NewExperiment
+from bestarm.service.http.bodies import Key
+from bestarm.service.http.plans import Edit, NewArm, NewExperiment
 from bestarm.service.http.replies import (
     NO_STORE,
     AnyRequest,
@@ -25,6 +27,7 @@ from bestarm.service.http.replies import (
 from bestarm.service.refusals import Refusal
 
 Form = URLEncodedBody[dict[str, str]]
+_STATES: dict[str, State] = {"pause": "paused", "resume": "running", "rollback": "rolled_back"}
 _HEADERS = NO_STORE | {
     "content-security-policy": "default-src 'none'; script-src 'self'; style-src 'unsafe-inline'; "
     "img-src data:; form-action 'self'; frame-ancestors 'none'; base-uri 'none'",
@@ -121,8 +124,18 @@ async def change(request: AnyRequest, key: Key, action: FromPath[str], data: For
         await service.retire_arm(key, name)
     elif action == "finish":
         await service.set_state(key, "finished", name)
-    elif action in ("pause", "resume"):
-        await service.set_state(key, "paused" if action == "pause" else "running")
+    elif action == "restore":
+        await service.restore_arm(key, name)
+    elif action in _STATES:
+        await service.set_state(key, _STATES[action])
+    elif action == "traffic":
+        edit = msgspec.convert({"traffic": f"{data.get('percent', '')}%"}, Edit)
+        await service.edit(key, edit.revise)
+    elif action == "delete":
+        if data.get("key") != key:
+            raise Refusal(422, f"Nothing was deleted. To delete it for good, type its key: {key}")
+        await service.delete(key)
+        return _to(request, "")
     else:
         raise Refusal(404, "There is no such form. Load the page again.")
     return _to(request, f"/experiments/{key}")

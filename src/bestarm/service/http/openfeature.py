@@ -3,12 +3,13 @@
 import hashlib
 from typing import Any
 
+import msgspec
 from litestar import Response, Router, post
 from litestar.openapi import ResponseSpec
 from litestar.params import JSONBody
 from msgspec import Struct
 
-from bestarm.service.http.access import is_admin, needs_a_token
+from bestarm.service.http.access import is_trusted, needs_a_token
 from bestarm.service.http.bodies import Evaluation, Key
 from bestarm.service.http.replies import (
     AnyRequest,
@@ -23,7 +24,7 @@ from bestarm.service.http.traffic import only
 from bestarm.service.refusals import Refusal
 from bestarm.service.routing import Assigned
 
-_REASONS = {"assigned": "SPLIT", "paused": "DISABLED"}
+_REASONS = {"assigned": "SPLIT", "paused": "DISABLED", "rolled_back": "DISABLED"}
 
 
 class Evaluated(Struct):
@@ -55,7 +56,7 @@ _UNCHANGED = ResponseSpec(None, description="The flags still have the ETag that 
 async def evaluate(request: AnyRequest, key: Key, data: JSONBody[Evaluation]) -> Evaluated:
     """Evaluate one flag, which is an exposure."""
     visit = data.visit(request.headers.get("user-agent", ""))
-    replies = await service_of(request).assign(checked_key(key), [visit], is_admin(request))
+    replies = await service_of(request).assign(checked_key(key), [visit], is_trusted(request))
     return _evaluated(key, only(replies))
 
 
@@ -63,13 +64,12 @@ async def evaluate(request: AnyRequest, key: Key, data: JSONBody[Evaluation]) ->
 async def evaluate_all(request: AnyRequest, data: JSONBody[Evaluation]) -> Response[Flags]:
     """Evaluate every flag. That keeps each arm for the unit, but is no exposure."""
     visit = data.visit(request.headers.get("user-agent", ""))
-    flags = await service_of(request).flags(visit, is_admin(request))
-    # An arm's payload never changes, so its name stands for it.
-    names = [
-        (key, reply.code if isinstance(reply, Refusal) else (reply.arm, reply.reason))
-        for key, reply in flags
-    ]
-    tag = f'"{hashlib.sha256(repr(names).encode()).hexdigest()[:32]}"'
+    flags = await service_of(request).flags(visit, is_trusted(request))
+    digest = hashlib.sha256()
+    for key, reply in flags:
+        shown = reply.code if isinstance(reply, Refusal) else _evaluated(key, reply)
+        digest.update(msgspec.json.encode([key, shown]))
+    tag = f'"{digest.hexdigest()[:32]}"'
     if tag in request.headers.get("if-none-match", ""):
         unchanged: Response[Any] = Response(b"", status_code=304, headers={"etag": tag})
         return unchanged

@@ -28,10 +28,10 @@ _IS_KEY = re.compile(KEY).match
 _STATUSES = {
     400: "The body is not JSON.",
     401: "The token is missing or wrong.",
-    403: "This needs the admin token.",
+    403: "This needs a stronger token.",
     404: "There is no such experiment.",
     408: "The request took too long to arrive.",
-    409: "The experiment's state does not allow this.",
+    409: "What is stored does not allow this.",
     413: "The body is too long.",
     422: "A field is missing or wrong.",
     429: "Too many requests are waiting.",

@@ -1,4 +1,4 @@
-"""A way past the framework for a sound `assign` or `convert`, which doubles the requests a second.
+"""A way past the framework for a sound assignment, conversion or event, which doubles the requests a second.
 
 Any other request, and any that is at fault, goes on to the framework with its body.
 """
@@ -12,17 +12,18 @@ from litestar import Litestar
 from litestar.types import Receive, Send
 
 from bestarm.service.http.access import token_of
-from bestarm.service.http.bodies import Assignment, NewConversion
+from bestarm.service.http.bodies import Assignment, NewConversion, NewEvent
 from bestarm.service.http.monitoring import Requests
 from bestarm.service.http.replies import Problem, headers_of, refusal_of
 from bestarm.service.http.traffic import only
 from bestarm.service.service import Service
 from bestarm.service.tokens import Tokens
 
-_ROUTE = re.compile(r"/api/experiments/([A-Za-z0-9_.-]{1,64})/(assign|convert)")
-_DECODERS: dict[str, msgspec.json.Decoder[Any]] = {
+_ROUTE = re.compile(r"/api/experiments/([A-Za-z0-9_.-]{1,64})/(assign|convert)|/api/events")
+_DECODERS: dict[str | None, msgspec.json.Decoder[Any]] = {
     "assign": msgspec.json.Decoder(Assignment),
     "convert": msgspec.json.Decoder(NewConversion),
+    None: msgspec.json.Decoder(NewEvent),
 }
 _LONGEST_BODY = 4096
 
@@ -52,18 +53,21 @@ class Shortcut:
 
         status, more = 200, self._cors_headers(headers.get("origin"))
         try:
-            reply = await self._reply(key, body, headers.get("user-agent", ""), role == "admin")
+            reply = await self._reply(key, body, headers.get("user-agent", ""), role != "client")
         except Exception as error:
             refusal = refusal_of(error)
             status, reply = refusal.status, Problem(refusal.message)
             more |= headers_of(error, status)
-        self._requests.note(f"/api/experiments/{{key}}/{action}", status, began)
+        template = f"/api/experiments/{{key}}/{action}" if action else "/api/events"
+        self._requests.note(template, status, began)
         await _send_json(send, status, msgspec.json.encode(reply), more)
 
-    async def _reply(self, key: str, body: Any, user_agent: str, is_admin: bool) -> Any:
+    async def _reply(self, key: str, body: Any, user_agent: str, is_trusted: bool) -> Any:
         if isinstance(body, Assignment):
-            return only(await self._service.assign(key, [body.visit(user_agent)], is_admin))
-        return only(await self._service.convert(key, [body.conversion()], is_admin))
+            return only(await self._service.assign(key, [body.visit(user_agent)], is_trusted))
+        if isinstance(body, NewEvent):
+            return only(await self._service.record([body.sent()], is_trusted))
+        return only(await self._service.convert(key, [body.sent()], is_trusted))
 
     def _cors_headers(self, origin: str | None) -> dict[str, str]:
         cors = self._app.cors_config
@@ -72,7 +76,7 @@ class Shortcut:
         return {}
 
 
-def _whole_and_sound(message: dict[str, Any], action: str) -> Any:
+def _whole_and_sound(message: dict[str, Any], action: str | None) -> Any:
     body = message.get("body", b"")
     if message.get("more_body") or len(body) > _LONGEST_BODY:
         return None

@@ -11,11 +11,17 @@ from sqlalchemy.exc import ArgumentError, DataError, IntegrityError, SQLAlchemyE
 
 from bestarm.core.errors import InputError, MissingExtra
 from bestarm.core.options import option
+from bestarm.service.refusals import Refusal
 
 Result = TypeVar("Result")
 UNAVAILABLE = (SQLAlchemyError, sqlite3.Error, OSError)
 _OF_THE_DATA = (DataError, IntegrityError, sqlite3.DataError, sqlite3.IntegrityError)
 WAIT_SECONDS = 10
+# A writer neither waits long for a lock, nor keeps one long if its machine hangs.
+_DEADLINES = (
+    f"SELECT set_config('lock_timeout', '{WAIT_SECONDS}s', true), "
+    f"set_config('idle_in_transaction_session_timeout', '{3 * WAIT_SECONDS}s', true)"
+)
 
 
 class Database:
@@ -69,6 +75,7 @@ class Database:
         for pragma in (
             "synchronous=FULL",
             "fullfsync=ON",
+            "secure_delete=ON",
             "cache_size=-131072",
             "wal_autocheckpoint=16384",
             f"journal_size_limit={1 << 27}",
@@ -85,7 +92,7 @@ class Database:
                 connection.begin()
                 execute(connection, "BEGIN IMMEDIATE" if writes else "BEGIN")
             elif writes:
-                connection.exec_driver_sql(f"SET LOCAL lock_timeout = '{WAIT_SECONDS}s'")
+                connection.exec_driver_sql(_DEADLINES)
             else:
                 connection.execution_options(isolation_level="REPEATABLE READ")
             yield connection
@@ -118,3 +125,8 @@ def cause(error: BaseException) -> str:
 def is_an_outage(error: BaseException) -> bool:
     """Say whether the database is at fault, and not what it was given."""
     return isinstance(error, UNAVAILABLE) and not isinstance(error, _OF_THE_DATA)
+
+
+def may_pass(error: Exception) -> bool:
+    """Say whether work in the background can simply be tried again."""
+    return error.status in (404, 429, 503) if isinstance(error, Refusal) else is_an_outage(error)

@@ -10,9 +10,9 @@ import sqlalchemy as sa
 
 from bestarm.service.experiment import Experiment
 from bestarm.service.refusals import Busy, damaged_experiment, unknown_experiment
-from bestarm.service.storage import prepared
+from bestarm.service.storage import prepared, tables
 from bestarm.service.storage.prepared import Among
-from bestarm.service.storage.tables import experiments, periods
+from bestarm.service.storage.tables import experiments, listeners, periods
 
 
 class Head(NamedTuple):
@@ -35,7 +35,11 @@ class Record:
     experiment: Experiment
 
 
-_HEADS = sa.select(*experiments.c[Head._fields])
+_HEADS = sa.select(*experiments.c[Head._fields]).where(experiments.c.deleted.is_(None))
+_HEADS_BY_ID = _HEADS.where(Among(experiments.c.id))
+_LISTENING = _HEADS.where(
+    experiments.c.id.in_(sa.select(listeners.c.experiment).where(Among(listeners.c.event)))
+)
 _SOME_HEADS = _HEADS.where(Among(experiments.c.key))
 # A writer never waits for one experiment's lock, since the traffic of others would wait with it.
 _FREE_HEADS = _SOME_HEADS.with_for_update(skip_locked=True)
@@ -47,12 +51,25 @@ def heads(connection: sa.Connection, keys: Collection[str], *, lock: bool = Fals
     return list(map(Head._make, rows))
 
 
+def heads_by_id(connection: sa.Connection, ids: Collection[int]) -> list[Head]:
+    return list(map(Head._make, prepared.rows(connection, _HEADS_BY_ID, ids)))
+
+
+def listening(connection: sa.Connection, events: Collection[str]) -> list[Head]:
+    """List those that measure any of these events."""
+    return list(map(Head._make, prepared.rows(connection, _LISTENING, events)))
+
+
+def event_names(connection: sa.Connection) -> list[str]:
+    return list(connection.scalars(sa.select(listeners.c.event).distinct()))
+
+
 def all_heads(connection: sa.Connection) -> list[Head]:
     return list(map(Head._make, connection.execute(_HEADS.order_by(experiments.c.id))))
 
 
 def count(connection: sa.Connection) -> int:
-    return connection.scalar(sa.select(sa.func.count()).select_from(experiments)) or 0
+    return connection.scalar(sa.select(sa.func.count()).select_from(_HEADS.subquery())) or 0
 
 
 def due(connection: sa.Connection, now: float) -> list[str]:
@@ -79,10 +96,48 @@ def get(connection: sa.Connection, key: str, *, lock: bool = False) -> Record:
     return Record(row.id, row.revision, row.started, row.period_end, experiment)
 
 
-def add(connection: sa.Connection, experiment: Experiment) -> None:
+def in_layer(connection: sa.Connection, layer: str) -> list[Record]:
+    keys = connection.scalars(sa.select(experiments.c.key).where(experiments.c.layer == layer))
+    return [get(connection, key) for key in keys.all()]
+
+
+def add(connection: sa.Connection, experiment: Experiment) -> Record:
     row = {"key": experiment.plan.key, "revision": 0, "document": _document(experiment)}
     id = connection.execute(experiments.insert().returning(experiments.c.id), row).scalar_one()
     begin_period(connection, id, experiment, experiment.created)
+    return Record(id, revision=0, started=None, period_end=None, experiment=experiment)
+
+
+def index(connection: sa.Connection, record: Record) -> None:
+    """Let its events and its layer find an experiment, unless it is finished."""
+    plan, is_over = record.experiment.plan, record.experiment.state == "finished"
+    layer = None if is_over else plan.layer
+    connection.execute(experiments.update().where(experiments.c.id == record.id), {"layer": layer})
+    connection.execute(listeners.delete().where(listeners.c.experiment == record.id))
+    if not is_over:
+        events = {event for metric in plan.metrics for event in metric.events}
+        connection.execute(
+            listeners.insert(), [{"event": event, "experiment": record.id} for event in events]
+        )
+
+
+def delete(connection: sa.Connection, key: str, now: float) -> None:
+    """Its key is free at once. Its units, which may be many, are left for the janitor."""
+    found = heads(connection, [key], lock=True)
+    if not found:
+        raise Busy if heads(connection, [key]) else unknown_experiment(key)
+    id = found[0].id
+    emptied = {"key": f"#{id}", "document": "", "due": None, "layer": None, "deleted": now}
+    connection.execute(experiments.update().where(experiments.c.id == id), emptied)
+    for table in tables.metadata.sorted_tables:
+        if "experiment" in table.c and table is not tables.units:
+            connection.execute(table.delete().where(table.c.experiment == id))
+
+
+def deleted_with_units(connection: sa.Connection) -> list[int]:
+    has_units = sa.exists().where(tables.units.c.experiment == experiments.c.id)
+    query = sa.select(experiments.c.id).where(experiments.c.deleted.is_not(None), has_units)
+    return list(connection.scalars(query))
 
 
 def save(connection: sa.Connection, record: Record) -> None:

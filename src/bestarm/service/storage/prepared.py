@@ -20,28 +20,65 @@ class Among(sa.FunctionElement[bool]):
     """`Among(column)` holds where the column has one of the values that `rows` is given."""
 
     inherit_cache = True
+    parameter = "among"
+
+
+class AlsoAmong(Among):
+    """The same for a second list, which is given as `also`."""
+
+    inherit_cache = True
+    parameter = "also"
+
+
+class Gathered(sa.FunctionElement[Any]):
+    """All of a column's values as a JSON list, for `columns`."""
+
+    inherit_cache = True
 
 
 @compiles(Among, "sqlite")
 def _among_in_sqlite(element: Among, compiler: Any, **options: Any) -> str:
-    return f"{compiler.process(element.clauses)} IN (SELECT value FROM json_each(:among))"
+    values = f"SELECT value FROM json_each(:{element.parameter})"
+    return f"{compiler.process(element.clauses)} IN ({values})"
 
 
 @compiles(Among, "postgresql")
 def _among_in_postgresql(element: Among, compiler: Any, **options: Any) -> str:
-    return f"{compiler.process(element.clauses)} = ANY(%(among)s)"
+    return f"{compiler.process(element.clauses)} = ANY(%({element.parameter})s)"
+
+
+@compiles(Gathered, "sqlite")
+def _gathered_in_sqlite(element: Gathered, compiler: Any, **options: Any) -> str:
+    return f"json_group_array({compiler.process(element.clauses)})"
+
+
+@compiles(Gathered, "postgresql")
+def _gathered_in_postgresql(element: Gathered, compiler: Any, **options: Any) -> str:
+    return f"coalesce(json_agg({compiler.process(element.clauses)})::text, '[]')"
 
 
 def rows(
-    connection: sa.Connection, query: sa.Select[Any], among: Collection[Any], **parameters: Any
+    connection: sa.Connection,
+    query: sa.Select[Any],
+    among: Collection[Any],
+    also: Collection[Any] = (),
+    **parameters: Any,
 ) -> Sequence[Any]:
     if not among:
         return ()
     dialect = connection.dialect.name
     text, constants = _compiled(query, dialect)
-    values = msgspec.json.encode(list(among)).decode() if dialect == "sqlite" else list(among)
-    found = execute(connection, text, constants | parameters | {"among": values})
-    return list(found.fetchall())
+    for name, own in (("among", list(among)), ("also", list(also))):
+        parameters[name] = msgspec.json.encode(own).decode() if dialect == "sqlite" else own
+    return list(execute(connection, text, constants | parameters).fetchall())
+
+
+def columns(
+    connection: sa.Connection, query: sa.Select[Any], among: Collection[Any], also: Collection[Any]
+) -> list[list[Any]]:
+    """Read `Gathered` columns, which costs half of what many rows do. SQLite keeps 15 digits."""
+    (row,) = rows(connection, query, among, also)
+    return list(map(msgspec.json.decode, row))
 
 
 def upsert(

@@ -4,8 +4,10 @@ from typing import Any
 
 from sqlalchemy import (
     BigInteger,
+    Boolean,
     Column,
     Double,
+    Index,
     Integer,
     LargeBinary,
     MetaData,
@@ -17,7 +19,7 @@ from sqlalchemy import (
 metadata = MetaData()
 
 
-def _table(name: str, keys: dict[str, Any], **others: Any) -> Table:
+def _table(name: str, keys: dict[str, Any], /, **others: Any) -> Table:
     """The prefix lets another program share the database."""
     return Table(
         f"bestarm_{name}",
@@ -29,7 +31,8 @@ def _table(name: str, keys: dict[str, Any], **others: Any) -> Table:
 
 
 # Traffic sets `started` and `period_end` with the first visitor of the experiment and of a period.
-# `due` is when the clock must next look at it.
+# `due` is when the clock must next look at it. A finished one has no `layer`. One that is
+# `deleted` keeps its row, so that no other gets its ID.
 experiments = Table(
     "bestarm_experiments",
     metadata,
@@ -40,7 +43,10 @@ experiments = Table(
     Column("period_end", Double),
     Column("due", Double, index=True),
     Column("document", Text, nullable=False),
+    Column("layer", Text, index=True),
+    Column("deleted", Double),
 )
+listeners = _table("listeners", {"event": Text, "experiment": Integer})
 # `weights` is a JSON list. It and `began` are null for a period of revision 0001.
 periods = _table(
     "periods", {"experiment": Integer, "period": Integer}, weights=Text, began=Double, ended=Double
@@ -52,20 +58,24 @@ units = _table(
     period=Integer,
     probability=Double,
     exposed=Double,
+    saw_two_arms=Boolean,
 )
 # When each unit last had a bulk evaluation, which is all that it takes to know its arms.
 keeps = _table("keeps", {"unit": Text}, time=Double)
-# The events that counted. `id` is the sender's. Revision 0001 kept no time, and only their sum.
+# A person's own ID has a row too.
+aliases = _table("aliases", {"unit": Text}, person=Text, luck=Text, time=Double)
+Index("ix_bestarm_aliases_person", aliases.c.person)
+# `id` is the sender's. `counted` is a JSON list of experiments, so an event is one row however many
+# it feeds.
 events = _table(
-    "events",
-    {"experiment": Integer, "unit": Text, "name": Text, "number": Integer},
+    "stream",
+    {"unit": Text, "number": Integer},
+    name=Text,
     id=Text,
     value=Double,
     time=Double,
-)
-# Each unit's capped sum, if it has had an event.
-totals = _table(
-    "totals", {"experiment": Integer, "unit": Text, "metric": Text}, value=Double, events=Integer
+    sender=Text,
+    counted=Text,
 )
 
 # The tally, kept up with every write, so that no read has to scan the units. `squares` is about
@@ -74,12 +84,14 @@ visitors = _table(
     "visitors", {"experiment": Integer, "period": Integer, "arm": Integer}, count=BigInteger
 )
 cells = _table(
-    "cells",
-    {"experiment": Integer, "period": Integer, "arm": Integer, "metric": Text},
+    "outcomes",
+    {"experiment": Integer, "period": Integer, "arm": Integer, "metric": Integer},
     nonzero=BigInteger,
     total=Double,
     squares=Double,
+    absolute=Double,
 )
+mixed = _table("mixed", {"experiment": Integer}, count=BigInteger)  # units that saw two arms
 # What the closed periods add up to. It only saves time: it is made again if it cannot be read.
 checkpoints = Table(
     "bestarm_checkpoints",
@@ -87,6 +99,17 @@ checkpoints = Table(
     Column("experiment", Integer, primary_key=True, autoincrement=False),
     Column("state", LargeBinary),
 )
+
+history = Table(
+    "bestarm_history",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("experiment", Integer, index=True),
+    Column("time", Double),
+    Column("kind", Text),
+    Column("text", Text),
+)
+calls = _table("calls", {"id": Text}, experiment=Integer, body=Text, attempts=Integer, due=Double)
 
 sessions = _table("sessions", {"id": Text}, data=LargeBinary, expires=Double)
 heartbeat = _table("heartbeat", {"id": Integer}, time=Double)

@@ -1,57 +1,70 @@
-"""Each unit's arm, events and total."""
+"""Each unit's arms."""
 
-from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Collection, Iterator, Mapping
+from typing import Any, TypeAlias
 
 import sqlalchemy as sa
 
-from bestarm.service.experiment import METRIC
 from bestarm.service.routing import Enrolment
-from bestarm.service.storage.prepared import Among, rows, upsert
-from bestarm.service.storage.tables import events, experiments, keeps, totals, units
+from bestarm.service.storage.prepared import AlsoAmong, Among, Gathered, columns, rows, upsert
+from bestarm.service.storage.tables import experiments, keeps, units
 
+Exposure: TypeAlias = tuple[int, int, float]  # the arm, the period and the time
 
-class Event(NamedTuple):
-    id: str | None
-    value: float | None
-    time: float | None
-
-
-class UnitRow(NamedTuple):
-    unit: str
-    arm: int
-    period: int
-    probability: float | None
-    exposed: float
-    value: float
-
-
-def _of_units(table: sa.Table, *columns: str) -> sa.Select[Any]:
-    query = sa.select(*table.c[("unit", *columns)])
-    return query.where(table.c.experiment == sa.bindparam("id"), Among(table.c.unit))
-
-
-_ENROLMENTS = _of_units(units, *Enrolment._fields)
-_TOTALS = _of_units(totals, "value").where(totals.c.metric == METRIC)
-_EVENTS = _of_units(events, *Event._fields).where(events.c.name == METRIC)
+_COLUMNS = units.c[("unit", *Enrolment._fields)]
+_ENROLMENTS = sa.select(*_COLUMNS).where(
+    units.c.experiment == sa.bindparam("id"), Among(units.c.unit)
+)
+_EXPOSURES = sa.select(
+    *map(Gathered, units.c["unit", "experiment", "arm", "period", "exposed"])
+).where(AlsoAmong(units.c.experiment), Among(units.c.unit), units.c.exposed.is_not(None))
 _KEEPS = sa.select(keeps).where(Among(keeps.c.unit))
+
+
+def _in_experiments(*conditions: sa.ColumnElement[bool]) -> sa.Select[Any]:
+    """Naming the experiments lets the database go by the key of the units."""
+    ids = sa.select(experiments.c.id).where(*conditions)
+    return sa.select(units).where(units.c.experiment.in_(ids), Among(units.c.unit))
+
+
+_EVERYWHERE = _in_experiments()
+_IN_A_LAYER = _in_experiments(experiments.c.layer == sa.bindparam("layer"))
 
 
 def enrolments(connection: sa.Connection, id: int, names: Collection[str]) -> dict[str, Enrolment]:
     return {row[0]: Enrolment(*row[1:]) for row in rows(connection, _ENROLMENTS, names, id=id)}
 
 
+def exposures(
+    connection: sa.Connection, ids: Collection[int], names: Collection[str]
+) -> Iterator[tuple[str, int, Exposure]]:
+    """Each comes with its unit, and its experiment's ID."""
+    unit, id, *exposure = columns(connection, _EXPOSURES, names, ids)
+    return zip(unit, id, zip(*exposure, strict=True), strict=True)
+
+
 def enrolments_everywhere(connection: sa.Connection, unit: str) -> dict[int, Enrolment]:
     """By the experiment's ID."""
-    query = sa.select(*units.c[("experiment", *Enrolment._fields)]).where(
-        units.c.experiment.in_(sa.select(experiments.c.id)), units.c.unit == unit
-    )
-    return {row[0]: Enrolment(*row[1:]) for row in connection.execute(query)}
+    return {row[0]: Enrolment(*row[2:]) for row in rows(connection, _EVERYWHERE, [unit])}
+
+
+def enrolled_anywhere(connection: sa.Connection, names: Collection[str]) -> set[str]:
+    return {row[1] for row in rows(connection, _EVERYWHERE, names)}
+
+
+def first_in_layer(connection: sa.Connection, layer: str, names: Collection[str]) -> dict[str, int]:
+    """Give the ID of the layer's experiment that each unit entered first."""
+    found = rows(connection, _IN_A_LAYER, names, layer=layer)
+    entries = [(Enrolment(*row[2:]).exposed or 0, row[0], row[1]) for row in found]
+    return {unit: id for _, id, unit in sorted(entries, reverse=True)}
 
 
 def enrol(connection: sa.Connection, id: int, new: Mapping[str, Enrolment]) -> None:
     upsert(connection, units, [(id, unit, *enrolment) for unit, enrolment in new.items()])
+
+
+def remove(connection: sa.Connection, id: int, names: Collection[str]) -> None:
+    connection.execute(units.delete().where(units.c.experiment == id, units.c.unit.in_(names)))
 
 
 def kept_at(connection: sa.Connection, names: Collection[str]) -> dict[str, float]:
@@ -63,35 +76,12 @@ def keep(connection: sa.Connection, times: Mapping[str, float]) -> None:
     upsert(connection, keeps, sorted(times.items()))
 
 
-def totals_of(connection: sa.Connection, id: int, names: Collection[str]) -> dict[str, float]:
-    return dict(rows(connection, _TOTALS, names, id=id))
+def forget_keeps(connection: sa.Connection, names: Collection[str]) -> None:
+    connection.execute(keeps.delete().where(keeps.c.unit.in_(names)))
 
 
-def events_of(connection: sa.Connection, id: int, names: Collection[str]) -> dict[str, list[Event]]:
-    found = defaultdict(list)
-    for unit, *event in rows(connection, _EVENTS, names, id=id):
-        found[unit].append(Event(*event))
-    return found
-
-
-def add_events(connection: sa.Connection, id: int, new: Sequence[tuple[str, int, Event]]) -> None:
-    """Each has its unit, and its number among that unit's."""
-    upsert(connection, events, [(id, unit, METRIC, number, *event) for unit, number, event in new])
-
-
-def set_totals(connection: sa.Connection, id: int, new: Mapping[str, tuple[float, int]]) -> None:
-    """Each unit has its value, and the count of its events."""
-    upsert(connection, totals, [(id, unit, METRIC, *total) for unit, total in new.items()])
-
-
-def exposed_after(connection: sa.Connection, id: int, unit: str, most: int) -> list[UnitRow]:
+def after(connection: sa.Connection, id: int, unit: str, most: int) -> dict[str, Enrolment]:
     """Give the next units in the order of their IDs."""
-    is_its_total = sa.and_(
-        totals.c.experiment == id, totals.c.unit == units.c.unit, totals.c.metric == METRIC
-    )
-    query = (
-        sa.select(*units.c[UnitRow._fields[:-1]], sa.func.coalesce(totals.c.value, 0.0))
-        .select_from(units.outerjoin(totals, is_its_total))
-        .where(units.c.experiment == id, units.c.unit > unit, units.c.exposed.is_not(None))
-    )
-    return list(map(UnitRow._make, connection.execute(query.order_by(units.c.unit).limit(most))))
+    query = sa.select(*_COLUMNS).where(units.c.experiment == id, units.c.unit > unit)
+    found = connection.execute(query.order_by(units.c.unit).limit(most))
+    return {row[0]: Enrolment(*row[1:]) for row in found}

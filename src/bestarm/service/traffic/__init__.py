@@ -1,1 +1,1 @@
-"""Assignments and conversions, many requests in one transaction. Start at `dispatching`."""
+"""Assignments, events and aliases, many requests in one transaction. Start at `dispatching`."""

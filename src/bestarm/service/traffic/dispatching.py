@@ -1,28 +1,27 @@
 """Give each experiment its share of the waiting requests. What befalls one does not touch another."""
 
-import logging
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from bestarm.service.refusals import Busy, Refusal, damaged_experiment, unknown_experiment
+from bestarm.service.refusals import Busy, Outcome, Refusal, unknown_experiment
 from bestarm.service.routing import Assigned, Router, Visit
-from bestarm.service.storage import experiments, units
+from bestarm.service.storage import aliases, experiments, locks, units
 from bestarm.service.storage.database import Database
 from bestarm.service.storage.experiments import Head
-from bestarm.service.traffic.converting import Conversion, convert
-from bestarm.service.traffic.enrolling import enrol, look_up
+from bestarm.service.traffic.enrolling import enrol, identified, look_up
+from bestarm.service.traffic.merging import Alias, join
+from bestarm.service.traffic.routers import Routers
+from bestarm.service.traffic.streaming import Events, Streaming
 
-_log = logging.getLogger("bestarm")
 
-
-class Work(NamedTuple):
-    """One request's items, all of one kind. Only a trusted caller reaches a private experiment."""
+class Visits(NamedTuple):
+    """One request's. Only a trusted caller reaches a private experiment."""
 
     key: str
-    items: Sequence[Visit] | Sequence[Conversion]
+    items: Sequence[Visit]
     is_trusted: bool
 
 
@@ -38,16 +37,14 @@ class Flag(NamedTuple):
     reply: Assigned | Refusal
 
 
-Outcome: TypeAlias = list[Any] | Exception  # a reply for each item, or why there is none
-
-
 class Dispatcher:
+    """Each method that takes many works does them in one transaction."""
+
     def __init__(self, database: Database, clock: Callable[[], float]) -> None:
         self._database, self._clock = database, clock
-        self._routers: dict[str, Router] = {}
-        self._damaged: set[str] = set()  # those that are in the log
+        self._routers = Routers()
 
-    def read(self, works: Sequence[Work]) -> list[Outcome]:
+    def look_up(self, works: Sequence[Visits]) -> list[Outcome]:
         """Answer the visits that change nothing. The others' reply is None."""
         with self._database.transaction(writes=False) as connection:
             heads = experiments.heads(connection, {work.key for work in works})
@@ -55,17 +52,14 @@ class Dispatcher:
                 connection, heads, works, lambda router, _, own: look_up(connection, router, own)
             )
 
-    def write(self, works: Sequence[Work]) -> list[Outcome]:
-        """Apply the works, and commit them together."""
+    def enrol(self, works: Sequence[Visits]) -> list[Outcome]:
         keys = {work.key for work in works}
         with self._database.transaction(writes=True) as connection:
 
-            def apply(router: Router, head: Head, items: list[Any]) -> list[Any]:
-                now = self._clock()
-                if isinstance(items[0], Visit):
-                    return enrol(connection, router, head, items, now)
-                return convert(connection, router, items, now)
+            def apply(router: Router, head: Head, visits: list[Visit]) -> list[Any]:
+                return enrol(connection, router, head, visits, self._clock())
 
+            locks.the_identities(connection, shared=True)
             heads = experiments.heads(connection, keys, lock=True)
             outcomes = self._each(connection, heads, works, apply)
             if missing := keys - {head.key for head in heads}:
@@ -74,47 +68,56 @@ class Dispatcher:
                 outcomes = [Busy() if work.key in held else outcome for work, outcome in both]
         return outcomes
 
+    def record(self, works: Sequence[Events]) -> list[Outcome]:
+        with self._database.transaction(writes=True) as connection:
+            locks.the_stream(connection)
+            return Streaming(connection, self._routers, works, self._clock()).outcomes()
+
+    def join(self, works: Sequence[Alias]) -> list[Outcome]:
+        with self._database.transaction(writes=True) as connection:
+            locks.everything(connection)
+            return [[join(connection, self._routers, alias, self._clock())] for alias in works]
+
     def keep(self, keeps: Sequence[Keep]) -> list[Outcome]:
-        self._database.run(units.keep, dict(keeps), writes=True)
+        with self._database.transaction(writes=True) as connection:
+            locks.the_identities(connection, shared=True)
+            units.keep(connection, dict(keeps))
         return [[] for _ in keeps]
 
-    def flags(self, visit: Visit, is_trusted: bool) -> tuple[list[Flag], bool]:
-        """Give the unit's arm in every experiment, and whether any of them is yet to be kept."""
-        flags, has_drawn = [], False
+    def flags(self, visit: Visit, is_trusted: bool) -> tuple[list[Flag], str | None]:
+        """Give the unit's arm in every experiment, and the ID to keep them under, if any was drawn."""
+        flags, to_keep = [], None
         with self._database.transaction(writes=False) as connection:
-            known = units.enrolments_everywhere(connection, visit.unit)
-            for head in experiments.all_heads(connection):
-                try:
-                    router = self._router(connection, head)
-                except Refusal:
-                    continue  # it may be private
+            people = aliases.people(connection, [visit.unit])
+            unit = people[visit.unit].unit if people else visit.unit
+            known = units.enrolments_everywhere(connection, unit)
+            for router in self._routers.sound(connection, experiments.all_heads(connection)):
                 if router.experiment.plan.private and not is_trusted:
                     continue
-                reply = router.without_a_draw(visit, known.get(head.id))
+                (own,) = identified(connection, router, [visit], people)
+                reply = router.without_a_draw(own, known.get(router.id))
                 if reply is None:
-                    drawn, has_drawn = router.drawn(visit.unit, known.get(head.id)), True
+                    drawn, to_keep = router.drawn(own.seed, known.get(router.id)), own.seed
                     reply = router.reply(drawn.arm, "assigned", drawn.probability)
-                flags.append(Flag(head.key, reply))
-        return flags, has_drawn
+                flags.append(Flag(router.key, reply))
+        return flags, to_keep
 
     def _each(
         self,
         connection: sa.Connection,
         heads: list[Head],
-        works: Sequence[Work],
-        apply: Callable[[Router, Head, list[Any]], list[Any]],
+        works: Sequence[Visits],
+        apply: Callable[[Router, Head, list[Visit]], list[Any]],
     ) -> list[Outcome]:
-        """Call `apply` once for each experiment and kind of item, and part its replies by work."""
-        places: dict[tuple[str, type], list[int]] = defaultdict(list)
+        """Call `apply` once for each experiment, and part its replies by work."""
+        places: dict[str, list[int]] = defaultdict(list)
         for at, work in enumerate(works):
-            places[work.key, type(work.items[0] if work.items else None)].append(at)
-        head_of = {head.key: head for head in heads}
+            places[work.key].append(at)
         outcomes: dict[int, Outcome] = {}
-        for (key, _), own in places.items():
-            if (head := head_of.get(key)) is None:
-                continue
+        for head in heads:
+            own = places[head.key]
             try:
-                router = self._router(connection, head)
+                router = self._routers.get(connection, head)
             except Refusal as refusal:
                 outcomes |= {at: refusal for at in own if works[at].is_trusted}
                 continue
@@ -127,18 +130,3 @@ class Dispatcher:
             outcomes[at] if at in outcomes else unknown_experiment(work.key)
             for at, work in enumerate(works)
         ]
-
-    def _router(self, connection: sa.Connection, head: Head) -> Router:
-        router = self._routers.get(head.key)
-        if router and (router.id, router.revision) == (head.id, head.revision):
-            return router
-        try:
-            record = experiments.get(connection, head.key)
-            router = Router(record.id, record.revision, record.experiment)
-        except (Refusal, ValueError):
-            if head.key not in self._damaged:
-                self._damaged.add(head.key)
-                _log.error("The stored experiment %s is damaged.", head.key)
-            raise damaged_experiment(head.key) from None
-        self._routers[head.key] = router
-        return router

@@ -65,3 +65,10 @@ def value_bet(i: Moments, j: Moments, so_far: Moments, lift: float) -> ValueBet:
     spread = np.sqrt(divide(so_far.squares, so_far.visitors))
     stake = divide(lift * np.clip(divide(np.abs(so_far.mean), spread), 0.1, 1), spread)
     return ValueBet(stake, weight, gap, variance)
+
+
+def running(periods: Moments) -> Moments:
+    """Give all the values so far, at the end of each period."""
+    visitors, total = periods.visitors.cumsum(), periods.total.cumsum()
+    before = Moments(visitors - periods.visitors, total - periods.total, np.zeros_like(total))
+    return Moments(visitors, total, before.merged(periods).squares.cumsum())

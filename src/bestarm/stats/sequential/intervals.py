@@ -20,6 +20,7 @@ from bestarm.stats.sequential.bets import (
     cost_of_awaited,
     log_evidence,
     rate_log_gains,
+    running,
     value_bet,
 )
 
@@ -64,7 +65,7 @@ def mean_difference(
     i: Moments, j: Moments, watch: Watch, magnitudes: tuple[Magnitudes, Magnitudes] | None
 ) -> tuple[Estimate, float]:
     """Estimate mean_i − mean_j, and mean_j, with periods weighted as the bets are."""
-    bet = value_bet(i, j, _running(i.merged(j)), DEFAULT_LIFT)
+    bet = value_bet(i, j, running(i.merged(j)), DEFAULT_LIFT)
     weights = bet.stake * bet.weight
     if (weight := float(weights.sum())) == 0:
         return UNKNOWN, math.nan
@@ -94,9 +95,3 @@ def _lowest_offset(gains: Floats, staked: Floats, cost: Floats | float, watch: W
     enough = watch.noise * (math.log(2 / watch.alpha) + _LEAST_LOG_WEIGHT + cost)
     reach = float(divide(np.abs(gains) + enough, staked).max())
     return last_rejected(lambda offset: watch.rejects(gains - offset * staked, cost), reach)
-
-
-def _running(periods: Moments) -> Moments:
-    visitors, total = periods.visitors.cumsum(), periods.total.cumsum()
-    before = Moments(visitors - periods.visitors, total - periods.total, np.zeros_like(total))
-    return Moments(visitors, total, before.merged(periods).squares.cumsum())
