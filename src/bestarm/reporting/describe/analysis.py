@@ -122,12 +122,12 @@ def _change_row(name: str, change: Change, is_rate: bool, note: str) -> list[str
     )
     if change.adjusted_pvalue is None:
         return [name, change.name, mean, "control", "", "", ""]
-    ends = change.lift_interval or (math.inf,)
-    span = (
-        " to ".join(percent(end, signed=True) for end in ends)
-        if all(map(math.isfinite, ends))
-        else "unknown"
-    )
+    low, high = change.lift_interval or (-math.inf, math.inf)
+    span = "unknown"
+    if math.isfinite(low) and math.isfinite(high):
+        span = f"{percent(low, signed=True)} to {percent(high, signed=True)}"
+    elif low > 0:
+        span = f"{percent(low, signed=True)} or more"
     lift = "-" if change.lift is None else percent(change.lift, signed=True)
     return [
         name,
