@@ -173,6 +173,9 @@ def test_a_harmful_arm_is_stopped_at_once_and_can_be_brought_back(calling, recei
     assert call["type"] == "guardrail_harmed"
     assert call["data"] == {"experiment": "hero", "arm": "B", "guardrails": ["refund"]}
 
+    renamed = [METRICS[0], METRICS[1] | {"name": "refunds"}]
+    assert calling.edit(metrics=renamed).json()["stopped"] == {"B": ["refunds"]}
+    assert calling.admin.post("/api/experiments/hero/finish", json={"arm": "B"}).status_code == 409
     calling.post("restore", arm="B")
     an_hour(calling, "second", "refund", {"A": 0.02, "B": 0.4, "C": 0.02})
     assert calling.get().json()["weights"]["B"] > 0

@@ -64,6 +64,32 @@ def test_refunds_come_off_the_whole_total_and_then_the_cap_applies(service):
     assert [row[5], *row[7:9]] == ["-100.0", "1", "500.0"]
 
 
+def test_a_refund_comes_off_whatever_its_sign(service):
+    returns = {"event": "return", "lower_is_better": True}
+    service.create(metrics=[REVENUE | {"event": ["purchase", "refund", "return", "tip"]}, returns])
+    service.post("assign", unit="u1")
+    for event, value in (("purchase", 50), ("refund", 10), ("return", 5), ("tip", 1)):
+        service.track("u1", event, value=value, event_id="undefined")
+    service.track("u1", "purchase", value=2, event_id="undefined")
+    assert total(service) == 38
+    assert (
+        service.client.post("/api/events", json={"unit": "u1", "event": "refund"}).status_code
+        == 403
+    )
+    service.edit(metrics=service.get().json()["metrics"]).raise_for_status()
+
+
+def test_the_verdict_names_a_guardrail_that_never_fires_and_an_arm_with_no_visitors(service):
+    service.create(arms=list("ABC"), metrics=[{"event": "purchase"}, REFUND], hold_seconds=0)
+    units = [f"u{n}" for n in range(900)]
+    buyers = [unit for unit, arm in zip(units, service.arms_of(units), strict=True) if arm != "A"]
+    service.track_many([{"unit": unit, "event": "purchase"} for unit in buyers])
+    service.wait(2 * DAY)
+    service.post("retire", arm="C")
+    text = service.post("arms", name="D")["analysis"]["verdict"]["text"]
+    assert "Nothing varies in the guardrail refund" in text and "D has no figures yet" in text
+
+
 def test_a_refund_may_have_its_orders_id_and_is_no_purchase(service):
     service.create(
         metrics=[{"name": "revenue", "event": "purchase", "max_value": 99}], max_events=1
@@ -82,7 +108,7 @@ def test_an_events_own_time_places_it_in_or_out_of_the_window(service):
     service.post("assign", unit="u1")
     start = service.now
     service.wait(0.9 * HOUR)
-    times = {start - 1: "before_exposure", start + 60: "counted", None: "window_closed"}
+    times = {start - 2: "before_exposure", start + 60: "counted", None: "window_closed"}
     times["2027-01-15T09:10:00+01:00"] = "counted"
     assert {time: service.track("u1", "purchase", time=time)["reason"] for time in times} == times
     for time, cause in ((1000 * start, "future"), ("2027-01-15T08:10:00", "timezone")):
@@ -132,7 +158,8 @@ def test_convert_feeds_its_own_experiment_alone(service):
     for key in ("hero", "other"):
         service.create(key=key, metrics=metrics)
         service.client.post(f"/api/experiments/{key}/assign", json={"unit": "anonymous"})
-    assert service.post("convert", unit="anonymous", value=30)["counted"]
+    assert service.post("convert", unit="anonymous", value=20)["counted"]
+    assert service.post("convert", unit="user", value=10)["reason"] == "never_assigned"
     service.alias("user", "anonymous")
     assert (total(service), total(service, "other")) == (1, 0)
     assert service.get("/rows.csv").text.splitlines()[1].split(",")[7] == "30.0"

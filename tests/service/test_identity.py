@@ -83,6 +83,18 @@ def test_one_who_saw_two_arms_counts_in_the_earlier(service, is_closed):
     ].to_list() == [later]
 
 
+def test_one_who_saw_two_arms_under_three_ids_is_counted_as_such_once(service):
+    service.create()
+    ids, fresh = [], (f"v{n}" for n in itertools.count())
+    for arm in "ABA":
+        service.now += 1
+        ids.append(next(id for id in fresh if service.post("assign", unit=id)["arm"] == arm))
+    for id in reversed(ids):
+        service.alias("user", id)
+    assert service.get().json()["saw_two_arms"] == 1
+    assert pl.read_csv(service.get("/rows.csv").content)["saw_two_arms"].sum() == 1
+
+
 def test_circles_change_nothing_and_a_shared_computer_joins_no_two_accounts(service):
     service.create()
     arm = service.post("assign", unit="a")["arm"]

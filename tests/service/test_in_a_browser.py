@@ -63,7 +63,9 @@ def test_the_script_keeps_arms_and_events_through_an_outage(shop, page, site):
     )
     shop.kill()
     assert arm_on(page, site) == "B"  # by the browser's own copy of the script
-    page.evaluate('bestarm.track("purchase", {value: 20})')
+    page.evaluate('bestarm.track("purchase", 15)')
+    for _ in range(2):
+        page.evaluate('bestarm.track("purchase", {value: 5, event_id: "order"})')
     assert not page.evaluate("bestarm.flush()")
     shop.start()
     other_tab = page.context.new_page()

@@ -110,7 +110,12 @@ def test_two_ids_in_two_experiments_of_a_layer_stay_in_the_first(service):
     anonymous = next(iter(enrolled(service)))
     service.now += 1
     user = next(iter(enrolled(service, "second")))
-    service.alias(user, anonymous).raise_for_status()
+    before = service.admin.get("/api/experiments/second").json()["open_visitors"]
+    service.track(user, "conversion")
+    assert service.alias(user, anonymous).json()["left"] == ["second"]
+    assert service.track(user, "conversion")["experiments"] == {"hero": "duplicate"}
+    arms = service.assert_exports_agree("second")["arms"]
+    assert [sum(arm[part] for arm in arms) for part in ("visitors", "total")] == [before - 1, 0]
     assert enrolled(service, units=[user]) and not enrolled(service, "second", [user, anonymous])
 
 
@@ -176,7 +181,8 @@ def test_what_would_spoil_the_verdict_changes_only_before_the_first_visitor(serv
         reply = service.edit(name="changed", **change)
         assert reply.status_code == 409 and "once there are visitors: " in reply.json()["error"]
     others = [
-        ({"key": "other"}, "key cannot"), ({"arms": {"A": {"name": "B"}, "B": {"name": "A"}}}, "another arm's"),
+        ({"key": "other"}, "key cannot"), ({"state": "paused"}, "/pause"), ({"weights": {"A": 1, "B": 0}}, "retire it"),
+        ({"goal": "win"}, "decide, earn or even"), ({"arms": {"A": {"name": "B"}, "B": {"name": "A"}}}, "another arm's"),
         ({"arms": {"C": {}}}, "no arm"), ({"weights": {"A": 1}}, "one for each"), ({"traffic": 10}, "percent sign"),
         ({"when": {"age": [1, "2"]}}, "differ in type"), ({"webhook": "ftp://example.com"}, "not an address"),
     ]  # fmt: skip

@@ -151,7 +151,11 @@ class Objections:
         if self.block(arm):
             return []
         unsettled = [move for move in self.moves if move.arm == arm and move.is_unsettled]
-        return [
+        silent = [metric.name for metric in self.guardrails if metric.is_constant]
+        sentences = []
+        if silent:
+            sentences.append(f"Nothing varies in {_the_guardrails(silent)}, so check the tracking.")
+        return sentences + [
             f"The guardrail {shorten(move.metric.name)} is unsettled for {self._name(arm)}: "
             f"{move.span()}."
             for move in unsettled[:_MOST_ARMS_NAMED]

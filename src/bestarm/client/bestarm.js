@@ -90,7 +90,10 @@
   }
 
   // Each event has an entry of its own, so that no tab overwrites another's.
-  function track(event, {value, eventId} = {}) {
+  function track(event, more) {
+    const options = typeof more === "object" ? more ?? {} : {value: more};
+    const {value, event_id, eventId = event_id, ...others} = options;
+    for (const name in others) warn(`track takes value and eventId, and not ${name}`);
     if (previews.size) return;
     if (store.names(EVENT).length >= MOST_WAITING) return warn("an event is lost, as too many wait");
     const body = {unit: currentUnit(), event, value: value ?? 1, event_id: eventId ?? randomId()};
@@ -128,7 +131,7 @@
         return false;
       }
       for (const result of content.results ?? []) {
-        if (result.reason === "refused") warn(result.text);
+        if (["refused", "unknown_event"].includes(result.reason)) warn(result.text);
       }
       batch.forEach(own => store.remove(own.name));
       pause = 500;

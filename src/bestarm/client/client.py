@@ -152,7 +152,8 @@ class Client:
         atexit.unregister(self.close)
         if not self.flush(timeout):
             _log.warning(
-                "%d events or aliases are lost, as the service is down.", len(self._outbox)
+                "%d events or aliases are lost, as the service did not take them.",
+                len(self._outbox),
             )
         self._outbox.close()
         self._callers.shutdown(wait=False, cancel_futures=True)
@@ -190,5 +191,5 @@ class Client:
         except (Unavailable, TimeoutError) as error:
             call.cancel()
             self._resting_until = time.monotonic() + _SECONDS_OF_REST
-            _log.warning("The service did not answer: %s", str(error) or "it took too long")
+            _log.warning("The service cannot be used: %s", str(error) or "it took too long")
             raise Unavailable from None

@@ -62,7 +62,7 @@ class Outbox:
                 self._send(letters)
             except Unavailable as error:
                 if pause == _FIRST_PAUSE:
-                    _log.warning("Events wait until the service is back: %s", error)
+                    _log.warning("Events wait, as the service cannot be used: %s", error)
                 time.sleep(random.uniform(pause / 2, pause))
                 pause = min(2 * pause, _LONGEST_PAUSE)
                 continue

@@ -1,6 +1,7 @@
 """Requests to the service, and the two ways in which one can fail."""
 
 import json
+from functools import partial
 from typing import Any
 
 import urllib3
@@ -27,13 +28,16 @@ class Transport:
 
     def post(self, route: str, body: bytes, seconds: float) -> dict[str, Any]:
         """Every request is safe to repeat, as one is if its idle connection had just been closed."""
-        again = urllib3.Retry(total=1, allowed_methods=None, respect_retry_after_header=False)
+        send = partial(
+            self._pool.request, "POST", self._url + route, body=body, timeout=seconds, retries=False
+        )
         try:
-            reply = self._pool.request(
-                "POST", self._url + route, body=body, timeout=seconds, retries=again, redirect=False
-            )
+            try:
+                reply = send()
+            except urllib3.exceptions.ProtocolError:
+                reply = send()
         except urllib3.exceptions.HTTPError as error:
-            raise Unavailable(str(getattr(error, "reason", error))) from None
+            raise Unavailable(str(error)) from None
         try:
             content = dict(json.loads(reply.data))
         except (ValueError, TypeError):  # a proxy's own page
@@ -47,6 +51,8 @@ class Transport:
             is_ours and (reply.status in _THE_BODYS_FAULT or is_unknown_key)
         ):
             raise Refused(text)
+        if reply.status == 404:
+            text += " Give the client the service's own address, with no /api."
         raise Unavailable(text)
 
     def close(self) -> None:

@@ -52,6 +52,10 @@ def set_state(
         return
     if rolled_out is not None:
         experiment.position(rolled_out)
+    if rolled_out in experiment.retired and rolled_out in experiment.stopped:
+        raise Refusal(
+            409, f"{rolled_out} was stopped for harm. To roll it out anyway, restore it first."
+        )
     if state == "paused" and experiment.state in ("rolled_back", "finished"):
         raise Refusal(409, "A pause would show earlier visitors their arms again. Resume first.")
     experiment.state, experiment.rolled_out = state, rolled_out

@@ -75,21 +75,32 @@ def _measured(metric: Metric) -> Metric:
 def _follow_the_names(experiment: Experiment, new: Plan) -> None:
     name_of = dict(zip(experiment.names, (arm.name for arm in new.arms), strict=True))
     experiment.retired = [name_of[name] for name in experiment.retired]
-    experiment.stopped = {name_of[name]: own for name, own in experiment.stopped.items()}
+    metric_of = {
+        old.name: own.name for old, own in zip(experiment.plan.metrics, new.metrics, strict=False)
+    }
+    experiment.stopped = {
+        name_of[arm]: [metric_of.get(name, name) for name in names]
+        for arm, names in experiment.stopped.items()
+    }
     experiment.rolled_out = experiment.rolled_out and name_of[experiment.rolled_out]
 
 
 def _differences(old: Plan, new: Plan) -> Iterator[str]:
     for name in Plan.__struct_fields__:
         before, after = getattr(old, name), getattr(new, name)
-        if name != "arms" and before != after:
+        if name in ("arms", "metrics") and len(before) == len(after):
+            yield from _differences_within(before, after)
+        elif before != after:
             yield f"Changed {name} from {_shown(name, before)} to {_shown(name, after)}."
-    for old_arm, new_arm in zip(old.arms, new.arms, strict=True):
-        for name in old_arm.__struct_fields__:
-            before, after = getattr(old_arm, name), getattr(new_arm, name)
+
+
+def _differences_within(olds: list[Any], news: list[Any]) -> Iterator[str]:
+    for old, new in zip(olds, news, strict=True):
+        for name in old.__struct_fields__:
+            before, after = getattr(old, name), getattr(new, name)
             if before != after:
                 change = f"from {_shown(name, before)} to {_shown(name, after)}"
-                yield f"Changed the {name} of {old_arm.name} {change}."
+                yield f"Changed the {name} of {old.name} {change}."
 
 
 def _shown(name: str, value: Any) -> str:

@@ -27,7 +27,10 @@ class Arm(Struct):
 
 
 class Metric(Struct):
-    """The share of units that have had an event; or with `max_value`, each one's total."""
+    """The share of units that have had an event; or with `max_value`, each one's total.
+
+    The events that it `subtracts` are harms, such as refunds, whatever the sign of their values.
+    """
 
     name: str
     event: str | list[str]
@@ -36,6 +39,7 @@ class Metric(Struct):
     guardrail: bool = False
     tolerance: float | None = None
     from_browser: bool = False
+    subtracts: list[str] = []
 
     @property
     def events(self) -> list[str]:
@@ -45,12 +49,14 @@ class Metric(Struct):
     def is_rate(self) -> bool:
         return self.max_value is None
 
-    def total(self, values: Iterable[float]) -> float:
-        """Give a unit's outcome before the cap. It does not depend on the order of its events.
+    def total(self, events: Iterable[tuple[str, float]]) -> float:
+        """Give a unit's outcome before the cap, from its events' names and values, in any order.
 
         Where lower is better a value counts by its size, so that a refund of -30 is a harm.
         """
-        amounts = list(map(abs, values) if self.lower_is_better else values)
+        amounts = [-abs(value) if name in self.subtracts else value for name, value in events]
+        if self.lower_is_better:
+            amounts = list(map(abs, amounts))
         if not amounts:
             return 0.0
         highest = max(amounts)

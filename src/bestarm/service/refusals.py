@@ -20,7 +20,9 @@ class Busy(Exception):
 
 
 def unknown_experiment(key: str) -> Refusal:
-    return Refusal(404, f"There is no experiment {key[:80]!r}. Create it first.", "FLAG_NOT_FOUND")
+    return Refusal(
+        404, f"There is no experiment {key[:80]!r}. Check its key, or create it.", "FLAG_NOT_FOUND"
+    )
 
 
 def damaged_experiment(key: str) -> Refusal:

@@ -68,21 +68,22 @@ class Rules:
 
     Attributes:
         metrics: Those that the event feeds, each with its position.
-        is_guarded: Whether it needs the server token.
+        is_guarded: Whether it counts against an arm, and so needs the server token.
     """
 
     _known: ClassVar[WeakValueDictionary[bytes, "Rules"]] = WeakValueDictionary()
 
-    def __init__(self, metrics: list[tuple[int, Metric]], max_events: int) -> None:
+    def __init__(self, event: str, metrics: list[tuple[int, Metric]], max_events: int) -> None:
         self.metrics, self.max_events = metrics, max_events
         self.has_only_rates = all(metric.is_rate for _, metric in metrics)
-        self.is_guarded = any(own.guardrail and not own.from_browser for _, own in metrics)
+        against = [own for _, own in metrics if own.guardrail or event in own.subtracts]
+        self.is_guarded = not all(own.from_browser for own in against)
 
     @classmethod
     def of(cls, plan: Plan, event: str) -> "Rules":
         metrics = [(at, own) for at, own in enumerate(plan.metrics) if event in own.events]
-        key = msgspec.json.encode([metrics, plan.max_events])
-        return cls._known.setdefault(key, cls(metrics, plan.max_events))
+        key = msgspec.json.encode([event, metrics, plan.max_events])
+        return cls._known.setdefault(key, cls(event, metrics, plan.max_events))
 
 
 class Router:

@@ -54,6 +54,8 @@ class Figures:
             is_ahead = found.comparison.settings.sign * self.gap.difference.value > 0
             first, second = (self.arm, self.base) if is_ahead else (self.base, self.arm)
             return f"{first} leads {second} within the same periods"
+        if self.tally.arm_visitors[found.leader] and not self.tally.arm_visitors[found.rival]:
+            return f"{self.leader} leads, and {self.rival} has no figures yet"
         if self.tally.mean[found.leader] == self.tally.mean[found.rival]:
             return f"{self.leader} ties with {self.rival} at {mean_texts(self.tally)[found.leader]}"
         return f"{self.leader} leads with {self.against()}"

@@ -1,6 +1,7 @@
 """An analysis."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 from bestarm.analysis import Analyses, Analysis, Arm, Change, OtherMetric, Portfolio, Verdict
@@ -212,6 +213,10 @@ def facts(result: Analysis) -> Facts:
             f"{rounded(visitors * saved / (1 - saved))} more {plural_of(result.tally.noun)}. The "
             "means are adjusted for it."
         ]
+    if _lifts_differ_from_the_totals(result):
+        lines["Lifts"] = [
+            "They compare the arms within the same periods, so differ from the totals."
+        ]
     lines["Unusable"] = [metric.error for metric in result.metrics if metric.error]
     lines["Tests"] = _tests(result)
     checks, notes = dict(result.checks), list(result.notes)
@@ -223,6 +228,19 @@ def facts(result: Analysis) -> Facts:
     lines["Assumed"] = assumed_lines(result.assumed)
     lines["Read"] = notes
     return Facts({heading: texts for heading, texts in lines.items() if texts})
+
+
+def _lifts_differ_from_the_totals(result: Analysis) -> bool:
+    """Say whether a reader would notice: a lift has the other sign, or is a tenth away."""
+    tables: list[Sequence[Arm | Change]] = [result.arms, *(own.arms for own in result.metrics)]
+    for arms in tables if result.periods > 1 else ():
+        base = next((arm.mean for arm in arms if arm.name == result.control), 0)
+        pairs = [(arm.lift, arm.mean / base - 1) for arm in arms if arm.lift and base and base > 0]
+        if any(
+            own * plain < 0 or abs(own - plain) > 0.1 * max(1, abs(plain)) for own, plain in pairs
+        ):
+            return True
+    return False
 
 
 def _expectation(result: Analysis) -> list[str]:

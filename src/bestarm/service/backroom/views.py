@@ -41,6 +41,7 @@ class Summary(Plan):
     weights: dict[str, float]
     rolled_out: str | None
     stopped: dict[str, list[str]]
+    has_a_verdict: bool
     expect: str
     period: int
     created: str
@@ -141,6 +142,7 @@ def _fields(record: Record, counts: Sequence[tuple[float, float]], now: float) -
         "max_value": experiment.primary.max_value,
         "lower_is_better": experiment.primary.lower_is_better,
         "stopped": dict(settings_of(experiment).stopped),
+        "has_a_verdict": experiment.announced is not None,
         "state": experiment.state,
         "weights": weights,
         "rolled_out": experiment.rolled_out,

@@ -11,7 +11,7 @@ from msgspec import Meta, Struct
 
 from bestarm.service.http.crawlers import is_crawler
 from bestarm.service.refusals import Refusal
-from bestarm.service.routing import Visit
+from bestarm.service.routing import Visit, unless_an_id
 from bestarm.service.traffic.merging import Alias
 from bestarm.service.traffic.recording import Sent
 
@@ -88,6 +88,8 @@ class NewEvent(Body):
     def sent(self) -> Sent:
         value = _amount(self.value, -_LARGEST_EVENT, "such as 12.5")
         id = None if self.event_id is None else text_of(self.event_id)
+        if id is not None and unless_an_id(id):  # all of a unit's would pass for one event
+            id = None
         time = self.time.timestamp() if isinstance(self.time, datetime) else self.time
         return Sent(text_of(self.unit), self.event, value, id, time)
 

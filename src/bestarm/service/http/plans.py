@@ -23,7 +23,7 @@ MaxEvents = Annotated[int, Meta(ge=1, le=10_000)]
 Period = Annotated[float, Meta(ge=0.05, le=YEAR)]
 Window = Annotated[float, Meta(gt=0, le=YEAR)]
 Hold = Annotated[float, Meta(ge=0, le=YEAR)]
-Weights = dict[str, Annotated[float, Meta(ge=1e-4, le=1e6)]]
+Weights = dict[str, Annotated[float, Meta(ge=0, le=1e6)]]
 Plain = Text | float | bool
 Choices = Annotated[list[Plain], Meta(min_length=1, max_length=1000)]
 When = Annotated[dict[Text, Plain | Choices | Span], Meta(max_length=MAX_ATTRIBUTES)]
@@ -54,6 +54,7 @@ class NewMetric(Body):
     guardrail: bool = False
     tolerance: Share | None = None
     from_browser: bool = False
+    subtracts: Any = None  # it is ignored, so that a metric can be sent back as it came
 
     def metric(self) -> Metric:
         event = self.event if isinstance(self.event, str) else list(dict.fromkeys(self.event))
@@ -133,6 +134,7 @@ class Edit(Body):
     """Any of an experiment's settings. `arms` has new names or payloads, by each arm's old name."""
 
     key: str | UnsetType = UNSET
+    state: str | UnsetType = UNSET
     arms: dict[str, ArmEdit] | UnsetType = UNSET
     goal: Goal | UnsetType = UNSET
     name: Text | UnsetType | None = UNSET
@@ -156,6 +158,10 @@ class Edit(Body):
     def revise(self, plan: Plan) -> Plan:
         if self.key not in (UNSET, plan.key):
             raise Refusal(409, "The key cannot change, as your code asks by it. Change the name.")
+        if self.state is not UNSET:
+            raise Refusal(
+                422, "The state is no setting. Post to /pause, /resume, /rollback or /finish."
+            )
         if self.arms is not UNSET:
             _edit_arms(plan, self.arms)
         return _with(plan, _fields(self))
@@ -206,6 +212,8 @@ def _weigh(plan: Plan, weights: dict[str, float] | None) -> None:
         raise Refusal(
             422, f"weights needs one for each of {listing(names, most=20)}, and no other."
         )
+    if weights and min(weights.values()) < 1e-4:
+        raise Refusal(422, "A weight must be 0.0001 or more. To give an arm no traffic, retire it.")
     for arm in plan.arms:
         arm.weight = weights[arm.name] if weights else 1.0
 
@@ -218,7 +226,16 @@ def _metrics(given: list[NewMetric]) -> list[Metric]:
         )
     if len({metric.name for metric in metrics}) < len(metrics):
         raise Refusal(422, "Two metrics have the same name, or event. Give each a name of its own.")
+    harms = {event for metric in metrics if metric.lower_is_better for event in metric.events}
+    for metric in metrics:
+        if len(metric.events) > 1 and not metric.lower_is_better:
+            metric.subtracts = [own for own in metric.events if own in harms or _names_a_harm(own)]
     return metrics
+
+
+def _names_a_harm(event: str) -> bool:
+    higher, lower = leaning_of(event, ())
+    return lower > higher
 
 
 def _when(given: dict[str, Any] | None) -> dict[str, Any]:

@@ -41,6 +41,7 @@ _PATTERNS = {
     KEY: "up to 64 letters, digits, dots, dashes and underscores",
     NAME: "a name that is not empty, and has no control characters",
 }
+_CHOICES = {"goal": "decide, earn or even", "state": "running or paused"}
 _log = logging.getLogger("bestarm")
 
 
@@ -148,6 +149,9 @@ def _of_fields(faults: list[Any]) -> Refusal:
     text = re.sub(r"^data[.:] ?", "", text)
     for pattern, meaning in _PATTERNS.items():
         text = text.replace(f"`str` matching regex {pattern!r}", meaning)
+    for name, choices in _CHOICES.items():
+        if text.startswith(f"{name}: Invalid enum"):
+            text += f". Give {choices}"
     lacks_a_unit = "missing" in text or "targetingKey" in text
     code = "TARGETING_KEY_MISSING" if lacks_a_unit else "INVALID_CONTEXT"
     return Refusal(422, f"{text.rstrip('.')}. /openapi.json describes each field.", code)

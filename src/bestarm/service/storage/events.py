@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from typing import Literal, TypeAlias
 
 import msgspec
 import sqlalchemy as sa
@@ -12,12 +11,11 @@ from bestarm.service.experiment import Metric
 from bestarm.service.storage.prepared import Among, rows, upsert
 from bestarm.service.storage.tables import events
 
-Sender: TypeAlias = Literal["client", "server", "convert"]  # the last is for one experiment alone
-
 
 class Event(Struct):
     """`number` tells it from its unit's others, and `counted` has the IDs of its experiments.
 
+    One from `convert` is `only_for` that experiment.
     Revision 0001 kept no time, and of a unit's several values only their sum.
     """
 
@@ -27,7 +25,8 @@ class Event(Struct):
     id: str | None
     value: float | None
     time: float | None
-    sender: Sender
+    is_trusted: bool
+    only_for: int | None
     counted: list[int]
 
 
@@ -71,7 +70,9 @@ def counted_in(experiment: int, own: Iterable[Event]) -> list[Event]:
 
 def total_of(metric: Metric, counted: Iterable[Event]) -> float:
     names = metric.events
-    return metric.total(event.value or 0.0 for event in counted if event.name in names)
+    return metric.total(
+        (event.name, event.value or 0.0) for event in counted if event.name in names
+    )
 
 
 def outcomes_of(metrics: Sequence[Metric], counted: Sequence[Event]) -> list[float]:

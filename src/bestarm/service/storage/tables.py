@@ -74,7 +74,8 @@ events = _table(
     id=Text,
     value=Double,
     time=Double,
-    sender=Text,
+    is_trusted=Boolean,
+    only_for=Integer,
     counted=Text,
 )
 

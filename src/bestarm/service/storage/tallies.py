@@ -107,8 +107,8 @@ def sums(connection: sa.Connection) -> tuple[dict[Place, float], dict[Place, flo
     return by_arm(visitors.c["count"]), by_arm(cells.c.total, cells.c.metric == 0)
 
 
-def add_one_who_saw_two_arms(connection: sa.Connection, id: int) -> None:
-    upsert(connection, mixed, [(id, 1)], adds=True)
+def add_mixed(connection: sa.Connection, id: int, count: int) -> None:
+    upsert(connection, mixed, [(id, count)], adds=True)
 
 
 def saw_two_arms(connection: sa.Connection, id: int) -> int:

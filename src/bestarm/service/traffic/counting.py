@@ -17,7 +17,7 @@ Reason: TypeAlias = Literal[
     "too_many_events", "finished", "no_value", "needs_server_token", "preview", "unknown_event",
 ]  # fmt: skip
 _WHENEVER_IT_CAME = ("needs_server_token", "duplicate")
-_ROUNDING = 0.001  # seconds
+_SLACK = 1.0  # seconds, as clocks differ, and a time may have been cut to whole ones
 
 
 class Effect(NamedTuple):
@@ -57,7 +57,7 @@ class Counting:
                 pass
             elif experiment.state == "finished":
                 reason = "finished"
-            elif time < exposed - _ROUNDING and event.sender != "convert":
+            elif time < exposed - _SLACK:
                 reason = "before_exposure"
             elif time > exposed + experiment.plan.window_seconds or period < experiment.closed:
                 reason = "window_closed"
@@ -84,7 +84,7 @@ class Counting:
 
 
 def _effect(rules: Rules, event: Event, counted: Sequence[Event]) -> Effect:
-    if rules.is_guarded and event.sender == "client":
+    if rules.is_guarded and not event.is_trusted:
         return Effect("needs_server_token")
     if alike := [other for other in counted if other.name == event.name]:
         if rules.has_only_rates or any(_repeats(event, other) for other in alike):
@@ -117,4 +117,4 @@ def _repeats(event: Event, other: Event) -> bool:
     """
     if event.id is not None or other.id is not None:
         return event.id == other.id and _is_negative(event) == _is_negative(other)
-    return event.sender == "convert" and other.value in (event.value, None)
+    return event.only_for is not None and other.value in (event.value, None)

@@ -47,6 +47,6 @@ def leave_nameless(
     units.enrol(connection, id, {name: enrolment._replace(exposed=day)})
     copies = []
     for number, event in enumerate(events.counted_in(id, own)):
-        copies.append(Event(name, number, event.name, None, event.value, None, "convert", [id]))
+        copies.append(Event(name, number, event.name, None, event.value, None, True, id, [id]))
         event.counted.remove(id)
     events.store(connection, copies)

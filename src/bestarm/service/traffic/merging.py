@@ -1,5 +1,6 @@
 """Make two IDs one person, who keeps their earlier arms and counts once."""
 
+import math
 from typing import Literal, NamedTuple
 
 import sqlalchemy as sa
@@ -23,11 +24,15 @@ class Alias(NamedTuple):
 
 
 class Joined(Struct):
-    """`saw_two_arms` has the experiments in which the two IDs were shown different arms."""
+    """`saw_two_arms` has the experiments in which the two IDs were shown different arms.
+
+    `left` has those that the unit is no longer in, since it was in another of their layer first.
+    """
 
     reason: Literal["joined", "already_joined"]
     text: str
-    saw_two_arms: list[str]
+    saw_two_arms: list[str] = []
+    left: list[str] = []
 
 
 class _Side(NamedTuple):
@@ -45,7 +50,7 @@ def join(connection: sa.Connection, routers: Routers, alias: Alias, now: float) 
     known = aliases.people(connection, alias)
     person, other = (known.get(id, Person(id, id)) for id in alias)
     if person.unit == other.unit:
-        return Joined("already_joined", "These are one unit already, so nothing changed.", [])
+        return Joined("already_joined", "These are one unit already, so nothing changed.")
     if other.unit != alias.same_as:  # a shared computer would chain all its users into one
         return Refusal(
             409,
@@ -64,61 +69,74 @@ def join(connection: sa.Connection, routers: Routers, alias: Alias, now: float) 
     is_new = alias.unit not in known and not own.enrolments
     aliases.join(connection, ids, Person(person.unit, other.luck if is_new else person.luck), now)
     heads = experiments.heads_by_id(connection, own.enrolments | theirs.enrolments)
-    mixed = _merge(connection, routers.sound(connection, heads), own, theirs)
-    return Joined("joined", "From now on these are one unit, which keeps its earlier arms.", mixed)
+    return _merge(connection, routers.sound(connection, heads), own, theirs)
 
 
-def _merge(
-    connection: sa.Connection, routers: list[Router], own: _Side, theirs: _Side
-) -> list[str]:
-    """Move all to `own`. Return the keys of the experiments that showed it two arms."""
-    counting, mixed = Counting(), []
+def _merge(connection: sa.Connection, routers: list[Router], own: _Side, theirs: _Side) -> Joined:
+    """Move all to `own`."""
+    joined = Joined("joined", "From now on these are one unit, which keeps its earlier arms.")
+    counting, layers = Counting(), set[str]()
     everything = sorted([*own.events, *theirs.events], key=lambda event: event.time or 0)
     events.remove(connection, everything)
-    for router in routers:
-        sides = [side for side in (own, theirs) if router.id in side.enrolments]
-        first, *later = sorted(sides, key=lambda side: side.enrolments[router.id].exposed or 1e99)
-        kept = first.enrolments[router.id]
-        offered = [event for event in everything if _is_for(router, event)]
-        for side in later:
-            kept = _without_the_later(connection, router, kept, side, counting)
-            if side.enrolments[router.id].arm != kept.arm and kept.saw_two_arms:
-                mixed.append(router.key)
-        units.remove(connection, router.id, [theirs.unit])
+    sides_of = {router: _earlier_first(router, own, theirs) for router in routers}
+    for router in sorted(routers, key=lambda router: _when(router, sides_of[router][0])):
+        sides, experiment = sides_of[router], router.experiment
+        layer = None if experiment.state == "finished" else experiment.plan.layer
+        units.remove(connection, router.id, [own.unit, theirs.unit])
+        if layer in layers:
+            for side in sides:
+                _take_out(connection, router, side, counting)
+            joined.left.append(router.key)
+            joined.text += f" It leaves {router.key}, as it was in another of that layer first."
+            continue
+        layers |= {layer} if layer else set()
+        kept, *later = (side.enrolments[router.id] for side in sides)
+        if later and later[0].exposed is not None:
+            _take_out(connection, router, sides[1], counting)
+            if later[0].arm != kept.arm:
+                joined.saw_two_arms.append(router.key)
+            if (later[0].arm != kept.arm or later[0].saw_two_arms) and not kept.saw_two_arms:
+                kept = kept._replace(saw_two_arms=True)
+                tallies.add_mixed(connection, router.id, 1)
         units.enrol(connection, router.id, {own.unit: kept})
-        for event in offered:
-            if router.id not in event.counted and kept.exposed is not None:
+        for event in everything:
+            if kept.exposed is not None and _may_yet_count(router, event):
                 counting.offer(event, everything, [(router, (kept.arm, kept.period, kept.exposed))])
     for number, event in enumerate(everything):
         event.unit, event.number = own.unit, number
     events.store(connection, everything)
     counting.save(connection)
-    return mixed
+    return joined
 
 
-def _is_for(router: Router, event: Event) -> bool:
-    """Only its mark says which experiment a conversion was sent to."""
-    if event.sender == "convert" or (event.sender == "client" and router.experiment.plan.private):
-        return router.id in event.counted
-    return event.name in router.rules
+def _earlier_first(router: Router, *sides: _Side) -> list[_Side]:
+    enrolled = [side for side in sides if router.id in side.enrolments]
+    return sorted(enrolled, key=lambda side: _when(router, side))
 
 
-def _without_the_later(
-    connection: sa.Connection, router: Router, kept: Enrolment, side: _Side, counting: Counting
-) -> Enrolment:
-    """Take the later enrolment out of the tally, unless that is settled, and mark the kept one.
+def _when(router: Router, side: _Side) -> float:
+    return side.enrolments[router.id].exposed or math.inf
 
-    To leave out both would favour the larger arm, whose units less often see another.
+
+def _may_yet_count(router: Router, event: Event) -> bool:
+    is_allowed = event.is_trusted or not router.experiment.plan.private
+    is_meant = event.name in router.rules and event.only_for in (None, router.id)
+    return is_allowed and is_meant and router.id not in event.counted
+
+
+def _take_out(connection: sa.Connection, router: Router, side: _Side, counting: Counting) -> None:
+    """Take an enrolment out of the tally. If that is settled, it stays under no name.
+
+    Of two enrolments only the later goes. To leave out both would favour the larger arm, whose
+    units less often see another.
     """
-    later, experiment = side.enrolments[router.id], router.experiment
-    if later.exposed is None:
-        return kept
-    if later.period < experiment.closed or experiment.state == "finished":
-        leave_nameless(connection, router.id, later, side.events)
+    enrolment, experiment = side.enrolments[router.id], router.experiment
+    if enrolment.saw_two_arms:
+        tallies.add_mixed(connection, router.id, -1)
+    if enrolment.exposed is None:
+        return
+    if enrolment.period < experiment.closed or experiment.state == "finished":
+        leave_nameless(connection, router.id, enrolment._replace(saw_two_arms=None), side.events)
     else:
-        counting.withdraw(router, later, side.events)
-        tallies.add_visitors(connection, router.id, {(later.period, later.arm): -1})
-    if later.arm == kept.arm or kept.saw_two_arms:
-        return kept
-    tallies.add_one_who_saw_two_arms(connection, router.id)
-    return kept._replace(saw_two_arms=True)
+        counting.withdraw(router, enrolment, side.events)
+        tallies.add_visitors(connection, router.id, {(enrolment.period, enrolment.arm): -1})

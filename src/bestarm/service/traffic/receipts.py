@@ -11,14 +11,14 @@ _TEXTS: dict[Reason, str] = {
     "counted": "The conversion counts.",
     "capped": "The conversion counts, up to the experiment's max_value.",
     "duplicate": "This was counted before, so nothing changed.",
-    "needs_server_token": "This is a guardrail's event, so it needs the server token.",
+    "needs_server_token": "This counts against an arm, so it needs the server token.",
     "before_exposure": "This is from before the unit was assigned its arm, so it does not count.",
     "window_closed": "The unit's conversion window has closed, so nothing changed.",
     "too_many_events": "The unit has had the experiment's max_events, so nothing changed.",
     "finished": "The experiment is finished, so nothing changed.",
     "no_value": "A value of 0, or a negative one in a rate, is no conversion, so nothing changed.",
     "preview": "The unit was shown a preview, so nothing changed.",
-    "never_assigned": "The unit was never assigned an arm here, so nothing changed. Call assign first.",
+    "never_assigned": "The unit was never assigned an arm here, so this does not count. Call assign first.",
 }
 _OF_EVENTS = _TEXTS | {
     "counted": "The event counts.",

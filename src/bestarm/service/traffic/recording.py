@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from bestarm.service.routing import Router
 from bestarm.service.storage import aliases, events, units
-from bestarm.service.storage.events import Event, Sender
+from bestarm.service.storage.events import Event
 from bestarm.service.storage.units import Exposure
 from bestarm.service.traffic.counting import Counting, Reason
 
@@ -28,8 +28,9 @@ class Sent(NamedTuple):
 
 class Offer(NamedTuple):
     sent: Sent
-    sender: Sender
+    is_trusted: bool
     routers: tuple[Router, ...]
+    only_for: int | None = None
 
 
 def record(
@@ -45,13 +46,13 @@ def record(
     stream = events.of_units(connection, set(names))
 
     counting, new, replies = Counting(), [], []
-    for name, (sent, sender, routers) in zip(names, offers, strict=True):
+    for name, (sent, is_trusted, routers, only_for) in zip(names, offers, strict=True):
         others = stream[name]
-        first_copy = _first_copy(sent, sender, others)
+        first_copy = None if only_for else _first_copy(sent, is_trusted, others)
         time = first_copy.time if first_copy else min(sent.time or now, now)
-        event = Event(name, 0, sent.name, sent.id, sent.value, time, sender, [])
+        event = Event(name, 0, sent.name, sent.id, sent.value, time, is_trusted, only_for, [])
         reasons = counting.offer(event, others, places[routers][name])
-        if event.counted or not (first_copy or sender == "convert"):
+        if event.counted or not (first_copy or (only_for and reasons)):
             _place(event, others)
             new.append(event)
         replies.append(reasons)
@@ -70,12 +71,14 @@ def _places(
     return places
 
 
-def _first_copy(sent: Sent, sender: Sender, others: Sequence[Event]) -> Event | None:
+def _first_copy(sent: Sent, is_trusted: bool, others: Sequence[Event]) -> Event | None:
     """An event that is sent again keeps its first time, so it enters no experiment that came later."""
-    if sent.id is None or sender == "convert":
+    if sent.id is None:
         return None
-    same = sent.id, sent.name, sent.value, sender
-    return next((own for own in others if (own.id, own.name, own.value, own.sender) == same), None)
+    same = sent.id, sent.name, sent.value, is_trusted
+    return next(
+        (own for own in others if (own.id, own.name, own.value, own.is_trusted) == same), None
+    )
 
 
 def _place(event: Event, others: list[Event]) -> None:

@@ -50,7 +50,7 @@ class Streaming:
         offers: list[Offer] = [own[at] for own, at in places]
         results = record(self._connection, offers, self._now)
         for (own, at), offer, reasons in zip(places, offers, results, strict=True):
-            if offer.sender == "convert":
+            if offer.only_for is not None:
                 own[at] = receipts.converted(reasons.get(offer.routers[0].key, "never_assigned"))
             else:
                 own[at] = receipts.recorded(reasons)
@@ -71,7 +71,10 @@ class Streaming:
             return unknown_experiment(work.key)
         if router.rules[name].is_guarded and not work.is_trusted:
             return _guarded(name)
-        return [_of_a_conversion(sent._replace(name=name), router) for sent in work.items]
+        return [
+            _of_a_conversion(sent._replace(name=name), work.is_trusted, router)
+            for sent in work.items
+        ]
 
     def _of_an_event(self, sent: Sent, is_trusted: bool) -> Any:
         if refusal := unless_an_id(sent.unit):
@@ -88,23 +91,25 @@ class Streaming:
             return receipts.unknown_event(sent.name, hint)
         if not is_trusted and all(router.rules[sent.name].is_guarded for router in routers):
             return _guarded(sent.name)
-        return Offer(sent, "server" if is_trusted else "client", routers)
+        return Offer(sent, is_trusted, routers)
 
     @cached_property
     def _known_events(self) -> list[str]:
         return experiments.event_names(self._connection)
 
 
-def _of_a_conversion(sent: Sent, router: Router) -> Any:
+def _of_a_conversion(sent: Sent, is_trusted: bool, router: Router) -> Any:
     if sent.value not in (0, 1) and router.rules[sent.name].has_only_rates:
         text = "This experiment measures a rate, so a value is 1."
         return Refusal(422, f"{text} For values, create it with max_value.")
-    return receipts.converted("preview") if sent.is_preview else Offer(sent, "convert", (router,))
+    if sent.is_preview:
+        return receipts.converted("preview")
+    return Offer(sent, is_trusted, (router,), only_for=router.id)
 
 
 def _guarded(name: str) -> Refusal:
     return Refusal(
         403,
-        f"{name} is a guardrail's event, with which anyone could stop an arm. Send it with the "
-        "server token, or give that metric from_browser.",
+        f"{name} counts against an arm, so anyone could stop one with it. Send it with the server "
+        "token, or give its metrics from_browser.",
     )

@@ -12,14 +12,14 @@ down_revision = "0002"
 
 _MOVES = (
     # Where only the sum of a unit's values is known, one event that has an ID gets the rest of it.
-    """INSERT INTO bestarm_stream (unit, number, name, id, value, time, sender, counted)
+    """INSERT INTO bestarm_stream (unit, number, name, id, value, time, is_trusted, only_for, counted)
     SELECT e.unit, row_number() OVER (PARTITION BY e.unit ORDER BY e.experiment, e.number) - 1,
         e.name, e.id,
         CASE WHEN e.value IS NULL AND row_number() OVER (
             PARTITION BY e.experiment, e.unit ORDER BY e.value IS NOT NULL, e.id IS NULL, e.number
         ) = 1 THEN t.value - coalesce(sum(e.value) OVER (PARTITION BY e.experiment, e.unit), 0)
         ELSE e.value END,
-        e.time, 'convert', '[' || e.experiment || ']'
+        e.time, TRUE, e.experiment, '[' || e.experiment || ']'
     FROM bestarm_events e JOIN bestarm_totals t ON t.experiment = e.experiment AND t.unit = e.unit""",
     """INSERT INTO bestarm_outcomes (experiment, period, arm, metric, nonzero, total, squares, absolute)
     SELECT experiment, period, arm, 0, nonzero, total, squares, total FROM bestarm_cells""",
@@ -63,7 +63,15 @@ def _create_tables() -> None:
     op.add_column("bestarm_units", sa.Column("saw_two_arms", sa.Boolean))
     of_an_event = {"unit": text, "number": whole}
     _create(
-        "stream", of_an_event, name=text, id=text, value=real, time=real, sender=text, counted=text
+        "stream",
+        of_an_event,
+        name=text,
+        id=text,
+        value=real,
+        time=real,
+        is_trusted=sa.Boolean,
+        only_for=whole,
+        counted=text,
     )
     of_a_cell = {"experiment": whole, "period": whole, "arm": whole, "metric": whole}
     _create("outcomes", of_a_cell, nonzero=big, total=real, squares=real, absolute=real)
