@@ -36,7 +36,7 @@ pictures: $(VENV)/.test $(VENV)/.mcmc
 	$(BIN)/python tests/test_docs.py
 
 bench: $(VENV)/.bench
-	for name in analyze events streaming stats planning bandits service width policies error_rates; do $(BIN)/python benchmarks/$$name.py || exit; done
+	for name in analyze events streaming stats planning bandits targeting service width policies error_rates; do $(BIN)/python benchmarks/$$name.py || exit; done
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "bestarm needs Python 3.11 or later: make PYTHON=python3.11")'

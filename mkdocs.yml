@@ -32,6 +32,7 @@ nav:
       - designs.md
       - portfolio.md
       - bandits.md
+      - targeting.md
       - service.md
       - rollouts.md
       - clients.md

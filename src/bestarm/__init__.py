@@ -15,28 +15,36 @@ if TYPE_CHECKING:
     from bestarm.reporting.animation import animate
     from bestarm.reporting.pages import report
     from bestarm.simulation import Environment, simulate
+    from bestarm.targeting.bandit import ContextualBandit
+    from bestarm.targeting.evaluation import evaluate
+    from bestarm.targeting.rule import Rule
+    from bestarm.targeting.target import target
 
 __version__ = "0.1.0"
 __all__ = [
     "Analysis",
     "Bandit",
     "Client",
+    "ContextualBandit",
     "Decision",
     "Environment",
     "InputError",
     "Question",
+    "Rule",
     "Spec",
     "Tally",
     "analyze",
     "analyze_each",
     "animate",
     "charts",
+    "evaluate",
     "plan",
     "policies",
     "power",
     "report",
     "simulate",
     "stats",
+    "target",
 ]
 
 # Names load on first use, so that each command imports only what it needs.
@@ -57,6 +65,10 @@ _HOMES = {
     "Bandit": "live",
     "Decision": "live",
     "Client": "client",
+    "ContextualBandit": "targeting.bandit",
+    "Rule": "targeting.rule",
+    "evaluate": "targeting.evaluation",
+    "target": "targeting.target",
     "Environment": "simulation",
     "policies": "policies",
     "simulate": "simulation",
@@ -68,7 +80,7 @@ def __getattr__(name: str) -> Any:
         raise AttributeError(f"module 'bestarm' has no attribute {name!r}")
     module = import_module(f"bestarm.{_HOMES[name]}")
     globals()[name] = found = (
-        module if module.__name__.endswith(f".{name}") else getattr(module, name)
+        module if module.__name__ == f"bestarm.{name}" else getattr(module, name)
     )
     return found
 

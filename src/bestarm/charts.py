@@ -16,13 +16,14 @@ from bestarm.core.tally import Tally
 from bestarm.core.wording import listing
 from bestarm.live import Bandit
 from bestarm.planning import Plan, Power
-from bestarm.reporting.charts import arms, courses, journeys, lift_course, specs, tests
+from bestarm.reporting.charts import arms, courses, journeys, lift_course, specs, targeting, tests
 from bestarm.reporting.charts.parts import Spec
 from bestarm.simulation import Simulation
 from bestarm.stats.bayes.posterior import Posterior
 from bestarm.stats.classical.chi_square import ChiSquareResult
 from bestarm.stats.resampling.bootstrap import BootstrapResult
 from bestarm.stats.resampling.permutation import PermutationResult
+from bestarm.targeting.results import Evaluation, Learned, Targeting
 
 
 def posteriors(result: Analysis | Posterior) -> alt.LayerChart:
@@ -50,6 +51,16 @@ def estimates(
 ) -> alt.LayerChart:
     """Show estimated against true rates. For an analysis, pass `true_rates` if you know them."""
     return _chart(specs.estimates(_one_of(result, Analysis, Simulation), policy, true_rates))
+
+
+def worths(result: Targeting | Evaluation | Learned) -> alt.LayerChart:
+    """Show what each arm would earn if everyone got it."""
+    return _chart(targeting.worths(_one_of(result, Targeting, Evaluation, Learned)))
+
+
+def groups(result: Targeting | Learned) -> alt.LayerChart:
+    """Show who gets which arm, by the lines of a rule."""
+    return _chart(targeting.groups(_one_of(result, Targeting, Learned)))
 
 
 def reward(result: Simulation) -> alt.LayerChart:

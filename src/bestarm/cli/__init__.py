@@ -9,10 +9,12 @@ import click
 
 from bestarm import __version__
 from bestarm.cli.analyze import analyze
+from bestarm.cli.evaluate import evaluate
 from bestarm.cli.flags import as_flag
 from bestarm.cli.plan import plan
 from bestarm.cli.serve import serve
 from bestarm.cli.simulate import simulate
+from bestarm.cli.target import target
 from bestarm.cli.test import test
 from bestarm.core.errors import InputError
 from bestarm.core.options import spelled_by
@@ -20,7 +22,7 @@ from bestarm.core.wording import printable
 
 
 @click.group(
-    commands=[analyze, test, plan, simulate, serve],
+    commands=[analyze, test, plan, simulate, target, evaluate, serve],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, message="bestarm %(version)s", help="Show the version.")

@@ -103,13 +103,16 @@ def typed_lists(data: list[str]) -> dict[str, list[float]] | None:
     return {name: typed_list(numbers) for name, (_, _, numbers) in zip(names, parts, strict=True)}
 
 
-def show(result: "Result", as_json: bool, report: str | None = None) -> None:
+def show(
+    result: "Result", as_json: bool, report: str | None = None, instead: str | None = None
+) -> None:
+    """`instead` is text to print in the result's place."""
     if report is not None:
         from bestarm.reporting import pages
 
         pages.report(result, report)
         print(f"Wrote {printable(report)}.", file=sys.stderr)
-    text = json.dumps(result.to_dict(), allow_nan=False) if as_json else str(result)
+    text = instead or (json.dumps(result.to_dict(), allow_nan=False) if as_json else str(result))
     try:
         print(text, flush=True)
     except BrokenPipeError:

@@ -9,7 +9,7 @@ import click
 from bestarm.core.spec import Declaration, declarations
 
 Command: TypeAlias = Callable[..., None]
-_FLAGS = {"metrics": "--metric", "guardrails": "--guardrail", "past": "--from"}
+_FLAGS = {"metrics": "--metric", "guardrails": "--guardrail", "past": "--from", "costs": "--cost"}
 _WITH_AN_OPPOSITE = ("cumulative",)
 
 

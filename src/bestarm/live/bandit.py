@@ -12,22 +12,21 @@ import numpy as np
 from bestarm.analysis import Analysis
 from bestarm.analysis.run import outcome_of
 from bestarm.analysis.settings import Settings
-from bestarm.core.arms import check_arms
 from bestarm.core.arrays import Seed
 from bestarm.core.errors import InputError, check_number, check_whole, exact_share
 from bestarm.core.spec import Spec
 from bestarm.core.tally import Tally
 from bestarm.core.wording import listing
 from bestarm.live import file_format, rewards
+from bestarm.live.arms import Name, checked_names, position_in
 from bestarm.live.decision import Decision
 from bestarm.live.experiment import LiveExperiment
 from bestarm.live.ledger import REPORTED, VISITORS
 from bestarm.live.trial_clock import TrialClock
 from bestarm.policies import Policy, Thompson, check_policy
 from bestarm.policies.allocation import check_refresh
-from bestarm.stats.inputs import as_generator
+from bestarm.stats.inputs import seed_of
 
-Name = str | int
 _MOST_AT_ONCE = 10**8
 _NAMES = {str, int}
 _NUMBERS = {int, float, bool, np.int64, np.float64, np.bool_}
@@ -78,7 +77,7 @@ class Bandit:
         lower_is_better: bool | None = None,
         rng: Seed = None,
     ) -> None:
-        self._arms = _checked_names(arms)
+        self._arms = checked_names(arms)
         self._index = {arm: at for at, arm in enumerate(self._arms)}
         earlier, lower = None, bool(lower_is_better)
         if start is not None:
@@ -88,7 +87,7 @@ class Bandit:
         refresh, window = check_refresh(refresh), check_whole(window, "window", 0)
         check_policy(policy, refresh)
         self._cost = check_number(cost, "cost", 0)
-        control = None if control is None else str(self._arms[self._position(control)])
+        control = None if control is None else str(self._arms[position_in(self._index, control)])
         settings = Settings.of(Spec(alpha=alpha, margin=margin, lower_is_better=lower))
         self._live = LiveExperiment(
             [str(arm) for arm in self._arms],
@@ -97,7 +96,7 @@ class Bandit:
             is_rate=self._is_rate,
             gives_evidence=refresh != 1,
         )
-        self._clock = TrialClock(self._live, refresh, window, _seed_of(rng))
+        self._clock = TrialClock(self._live, refresh, window, seed_of(rng))
         self._lock = threading.RLock()
         if earlier is not None:
             self._clock.start_from(earlier)
@@ -149,7 +148,10 @@ class Bandit:
                     return
             reported_now = [
                 rewards.Report(
-                    name, self._position(name), rewards.checked(amount, self._is_rate), when
+                    name,
+                    position_in(self._index, name),
+                    rewards.checked(amount, self._is_rate),
+                    when,
                 )
                 for name, amount, when in rewards.spelled_out(arm, reward, period)
             ]
@@ -161,7 +163,7 @@ class Bandit:
     def add_arm(self, arm: Name) -> None:
         """Add an arm. The others keep all that they have learned."""
         with self._lock:
-            arms = _checked_names([*self._arms, arm])
+            arms = checked_names([*self._arms, arm])
             self._clock.add_arm(str(arms[-1]))
             self._arms = arms
             self._index[self._arms[-1]] = len(self._index)
@@ -169,7 +171,7 @@ class Bandit:
     def retire_arm(self, arm: Name) -> None:
         """Stop choosing an arm. Its data stays, and its late rewards still count."""
         with self._lock:
-            at, retired = self._position(arm), self._live.retired
+            at, retired = position_in(self._index, arm), self._live.retired
             if retired.count(False) == 1 and not retired[at]:
                 raise InputError(f"{arm} is the last arm left. Add another before you retire it.")
             self._clock.close()
@@ -206,6 +208,14 @@ class Bandit:
             return self._live.tally(self._clock.later())
 
     @property
+    def settled_tally(self) -> Tally:
+        """That of the periods whose rewards are all in."""
+        with self._lock:
+            if self._clock.window:
+                return self._live.tally(only=self._clock.settled_rows())
+            return self.tally
+
+    @property
     def weights(self) -> dict[Name, float]:
         """Each arm's chance of being the next choice."""
         with self._lock:
@@ -235,7 +245,7 @@ class Bandit:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the bandit as JSON. A failure leaves an existing file as it was."""
         with self._lock:
-            file_format.write(path, self._state())
+            file_format.ENVELOPE.write(path, self._state())
 
     @classmethod
     def load(
@@ -245,15 +255,11 @@ class Bandit:
 
         A policy of your own is not in the file, so pass it again.
         """
-        state = file_format.read(path)
-        try:
-            bandit = cls._of_state(state, file_format.policy_of(state["policy"], policy))
-        except InputError:
-            raise
-        except (KeyError, TypeError, ValueError, IndexError, OverflowError) as error:
-            raise file_format.damaged(path, f"a field is missing or wrong ({error})") from None
+        bandit = file_format.ENVELOPE.read(
+            path, lambda state: cls._of_state(state, file_format.policy_of(state["policy"], policy))
+        )
         if rng is not None:
-            bandit._clock.reseed(_seed_of(rng))
+            bandit._clock.reseed(seed_of(rng))
         return bandit
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -290,24 +296,3 @@ class Bandit:
     def __repr__(self) -> str:
         policy = self._live.policy
         return f"<Bandit of {listing(self._arms)} under {policy!r}, {self.trials:,} trials>"
-
-    def _position(self, arm: Any) -> int:
-        try:
-            return self._index[arm]
-        except (KeyError, TypeError):
-            raise InputError(
-                f"There is no arm {arm!r}. The arms are {listing(self._arms, most=20)}."
-            ) from None
-
-
-def _seed_of(rng: Seed) -> int:
-    return int(as_generator(rng).integers(2**63))
-
-
-def _checked_names(arms: Any) -> list[Name]:
-    listed = list(arms) if isinstance(arms, Iterable) and not isinstance(arms, str) else []
-    names = [arm.item() if isinstance(arm, np.generic) else arm for arm in listed]
-    if not names or not all(isinstance(name, str | int) for name in names):
-        raise InputError(f"The arms are {arms!r}. Give a list of names, such as ['A', 'B'].")
-    check_arms([str(name) for name in names])
-    return names

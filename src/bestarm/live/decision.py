@@ -10,7 +10,7 @@ class Decision(NamedTuple):
         arm: Its name.
         probability: The chance that it had of being chosen.
         id: The count of the trials before it.
-        period: The period of the choice.
+        period: The period of the choice. A contextual bandit has none, and gives 0.
     """
 
     arm: Any

@@ -22,10 +22,10 @@ class Report(NamedTuple):
 
 def spelled_out(arm: Any, reward: Any, period: Any) -> Iterable[tuple[Any, ...]]:
     """Give each of many rewards its own arm and period, where one was given for all."""
-    if not _is_many(reward):
+    if not is_many(reward):
         return [_of_its_period(arm, reward, period)]
     given = [
-        list(part) if _is_many(part) else [part] * len(reward) for part in (arm, reward, period)
+        list(part) if is_many(part) else [part] * len(reward) for part in (arm, reward, period)
     ]
     if len({len(part) for part in given}) > 1:
         raise InputError("The lists differ in length. Give an arm for each reward.")
@@ -36,12 +36,12 @@ def _of_its_period(arm: Any, reward: Any, period: Any) -> tuple[Any, ...]:
     return (arm.arm, reward, arm.period) if isinstance(arm, Decision) else (arm, reward, period)
 
 
-def checked(reward: Any, is_rate: bool) -> float:
+def checked(reward: Any, is_rate: bool, kind: str = "Bandit") -> float:
     reward = float(reward) if isinstance(reward, np.bool_) else reward
     amount = check_number(reward, "The reward", -LARGEST, LARGEST)
     if is_rate and amount not in (0, 1):
         raise InputError(
-            f"The reward is {reward!r}, not 0 or 1. For any number, use Bandit(values=True)."
+            f"The reward is {reward!r}, not 0 or 1. For any number, use {kind}(values=True)."
         )
     return amount
 
@@ -74,7 +74,7 @@ def placed(
     return places
 
 
-def _is_many(given: Any) -> bool:
+def is_many(given: Any) -> bool:
     return (
         hasattr(given, "__len__")
         and not isinstance(given, str | Decision)

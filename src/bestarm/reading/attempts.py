@@ -1,8 +1,8 @@
 """Open the sources, and read them the fastest way that works."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeVar
 
 import polars as pl
 from narwhals.exceptions import NarwhalsError
@@ -19,6 +19,7 @@ from bestarm.reading.sources.databases import Opener
 from bestarm.reading.sources.table import NoRows, Table
 from bestarm.reading.tables import read_export, read_table
 
+Read = TypeVar("Read")
 _ENGINE_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException, NarwhalsError, OSError)
 _SIGNS_OF_SQL = frozenset("<>=(*+-/ ")
 
@@ -55,11 +56,15 @@ def open_tables(data: Any, spec: Spec, database: Opener | None) -> Tables:
 
 
 def read_tables(tables: Tables, spec: Spec, purpose: Purpose) -> Readings:
+    return with_care(lambda own: _read(own, spec, purpose), tables)
+
+
+def with_care(read: Callable[[Tables], Read], tables: Tables) -> Read:
     """A large file's later rows may not be like its first, and it is then read more carefully."""
     with _as_input_errors():
         while True:
             try:
-                return _read(tables, spec, purpose)
+                return read(tables)
             except _ENGINE_ERRORS:
                 if not any(table.careful for table in tables.each()):
                     raise

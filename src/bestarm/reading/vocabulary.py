@@ -143,6 +143,14 @@ def is_id(name: str) -> bool:
     )
 
 
+def names_a_persons_id(name: str) -> bool:
+    """Recognise "id", "user_id" and "session id", but not "store_id"."""
+    is_of_one = (
+        mentions(name, PERSON | {"session", "request", "order"}) or not set(words(name)) - _ID
+    )
+    return is_id(name) and (is_of_one or len(words(name)) == 1)
+
+
 def is_negative(name: str) -> bool:
     """Recognise "No-click", "failures" and "false", but not "No. of clicks" or "N"."""
     if re.match(r"no(\.|[ _]of\b)", name, re.IGNORECASE):

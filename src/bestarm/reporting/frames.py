@@ -13,6 +13,7 @@ from bestarm.planning import Plan, Power
 from bestarm.simulation import PolicyRuns, Simulation
 from bestarm.stats.bayes.posterior import Posterior
 from bestarm.stats.classical.chi_square import ChiSquareResult
+from bestarm.targeting.results import Learned, Targeting
 
 Rows = list[dict[str, Any]]
 
@@ -49,6 +50,11 @@ def _columns(**columns: Any) -> Rows:
 @singledispatch
 def rows_of(result: Any) -> Rows:
     return [_flat(result.to_dict())]
+
+
+@rows_of.register
+def _(result: Targeting | Learned) -> Rows:
+    return [_flat(vars(group)) | {"status": result.status} for group in result.groups]
 
 
 @rows_of.register

@@ -19,13 +19,15 @@ from bestarm.core.wording import shorten
 from bestarm.live import Bandit
 from bestarm.planning import Plan, Power
 from bestarm.reporting.blocks import Block, Facts, blocks_of
-from bestarm.reporting.charts import arms, courses, journeys, parts, specs, tests
+from bestarm.reporting.charts import arms, courses, journeys, parts, specs, targeting, tests
 from bestarm.reporting.charts.lift_course import has_lifts_over_time, lift_over_time
 from bestarm.reporting.charts.parts import Spec
 from bestarm.reporting.describe.analysis import journey_blocks, metric_blocks, segment_blocks
 from bestarm.reporting.describe.portfolio import outcomes_of
+from bestarm.reporting.describe.targeting import Found
 from bestarm.reporting.notebook import html_of
 from bestarm.simulation import Simulation
+from bestarm.targeting.results import Evaluation
 
 _MOST_TESTS_DRAWN = 60
 
@@ -42,7 +44,8 @@ def report(result: Any, path: str | os.PathLike[str]) -> Path:
     """Write a result as one HTML file that opens offline and prints well.
 
     Args:
-        result: What `analyze`, `analyze_each`, `simulate`, `plan` or `power` gave, or a `Bandit`.
+        result: What `analyze`, `analyze_each`, `simulate`, `plan`, `power`, `target`, `evaluate` or
+            a bandit's `analyze` gave, or a `Bandit`.
         path: Where to write. If that fails, a file already there stays as it was.
     """
     check_suffix(path, ".html", ".htm")
@@ -85,9 +88,10 @@ def _drawn(item: Block | Spec, in_the_browser: bool = False) -> Markup:
 
 def page_of(result: Any) -> Page:
     result = result.analyze() if isinstance(result, Bandit) else result
-    if not isinstance(result, Analysis | Analyses | Simulation | Plan | Power):
+    if not isinstance(result, Analysis | Analyses | Simulation | Plan | Power | Found):
         raise InputError(
-            f"A {type(result).__name__} has no report. Give the result of analyze, simulate or plan."
+            f"A {type(result).__name__} has no report. Give the result of analyze, simulate, plan, "
+            "target or evaluate."
         )
     lead, *blocks = blocks_of(result)
     *tables, facts = blocks
@@ -95,6 +99,8 @@ def page_of(result: Any) -> Page:
     assert isinstance(facts, Facts)
     if isinstance(result, Analysis):
         return _of_analysis(result, lead, tables, facts)
+    if isinstance(result, Found):
+        return _of_policies(result, lead, tables, facts)
     if isinstance(result, Analyses):
         return Page(
             f"Tests by {shorten(result.by)}",
@@ -174,6 +180,19 @@ def _of_analysis(result: Analysis, lead: str, tables: list[Block], facts: Facts)
         sections,
         "untrusted" if is_blocked else result.verdict.status,
     )
+
+
+def _of_policies(result: Found, lead: str, tables: list[Block], facts: Facts) -> Page:
+    of_arms: list[Block | Spec] = [tables.pop(), targeting.worths(result)] if result.arms else []
+    sections: dict[str, list[Block | Spec]] = {
+        "Each arm": of_arms,
+        "Notes": [facts] if facts.lines else [],
+    }
+    if isinstance(result, Evaluation):
+        return Page("What a policy would have earned", lead, sections)
+    of_groups: list[Block | Spec] = [*tables, targeting.groups(result)] if tables else []
+    status = "winner" if result.status == "personalize" else ""
+    return Page("Which arm for whom", lead, {"Who gets what": of_groups} | sections, status)
 
 
 def _changes(title: str, groups: dict[str, Any], result: Analysis) -> list[Spec]:

@@ -153,6 +153,10 @@ def without_empty(counts: Floats) -> Floats:
     return counts if counts.all() else counts[counts.any(axis=1)][:, counts.any(axis=0)]
 
 
+def seed_of(rng: Seed) -> int:
+    return int(as_generator(rng).integers(2**63))
+
+
 def as_generator(rng: Seed) -> np.random.Generator:
     try:
         return np.random.default_rng(rng)

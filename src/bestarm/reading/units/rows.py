@@ -1,6 +1,7 @@
 """Turn each row into keys, numbers and fault codes. These are expressions: nothing is read yet."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -41,11 +42,13 @@ class Rows:
     has_own_clusters: bool = False
 
 
-def rows_of(table: Table, layout: Layout) -> Rows:
+def rows_of(table: Table, layout: Layout, more: Mapping[str, nw.Expr] | None = None) -> Rows:
+    """`more` are further cells for each row."""
     frame = table.typed(_quick_types(table, layout)) if table.typed else table.frame
     schema = frame.collect_schema()
     cells = {key: _label(columns) for key, columns in layout.keys.items()}
     cells |= {place: nw.col(place) for place in (ROW, ORIGIN) if place in schema}
+    cells |= more or {}
     if layout.clustering:
         cells["cluster"] = layout.clustering.key(table, schema)
     if not layout.per_unit:

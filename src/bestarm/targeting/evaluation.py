@@ -1,0 +1,94 @@
+"""What another policy would have earned, by a log."""
+
+import os
+from typing import Any
+
+import numpy as np
+
+from bestarm.core.errors import InputError, check_alpha
+from bestarm.core.wording import level, plural, rounded
+from bestarm.reading.guessing.leaning import leaning_of
+from bestarm.reading.logs import Columns, read_log
+from bestarm.targeting import sentences
+from bestarm.targeting.policies import chances_under, log_of
+from bestarm.targeting.results import Evaluation
+from bestarm.targeting.worths import FEWEST_EFFECTIVE, rewards_of, single_arms, worths_of
+
+
+def evaluate(
+    log: Any,
+    policy: Any = "even",
+    *,
+    arm: str | None = None,
+    reward: str | None = None,
+    probability: str | None = None,
+    alpha: float = 0.05,
+) -> Evaluation:
+    """Say what a policy would have earned, with a range that holds for a bandit's own log.
+
+    Args:
+        log: A file or a frame with a row for each decision; an export of the service; or a bandit.
+        policy: An arm's name; "even"; a dict of the arms' shares; a rule or a bandit, or the file
+            of one; or a function from a dict of features to an arm or to such shares.
+        arm: The column of the arms, if its name does not say so. So are the next two.
+        reward: That of the rewards.
+        probability: That of the chances that the chosen arms had.
+        alpha: One less the level of the ranges.
+
+    Raises:
+        InputError: The log cannot be read, or it cannot speak for this policy.
+    """
+    alpha = check_alpha(alpha)
+    found = log_of(log) or read_log(log, Columns(arm, reward, probability))
+    name, chances, notes = chances_under(
+        os.fspath(policy) if isinstance(policy, os.PathLike) else policy, found
+    )
+    rewards = rewards_of(found, alpha)
+    weights = chances / found.probability
+    worth = rewards.worth(weights)
+    if worth.effective < FEWEST_EFFECTIVE:
+        counts = np.ones(len(weights)) if found.counts is None else found.counts
+        raise InputError(_why_not(name, float(counts @ weights) / rewards.count, worth.effective))
+
+    is_rate, (value, low, high) = found.is_rate, worth.value
+    lowest, highest = (0.0, 1.0) if is_rate else (-np.inf, np.inf)
+    interval = max(low, lowest), min(high, highest)
+    shown = [sentences.amount(own, is_rate) for own in (value, *interval, rewards.mean)]
+    difference = sentences.change_with_range(worth.gain.value, worth.gain[1:], is_rate, alpha)
+    side = {1: "is higher", -1: "is lower", 0: "could be chance"}[worth.gain.side]
+    higher, lower = leaning_of(found.reward_name, ())
+    is_lower = lower > higher if found.lower_is_better is None else found.lower_is_better
+    return Evaluation(
+        text=(
+            f"With {name}, {found.reward_name} would have averaged {shown[0]} ({level(alpha)} range "
+            f"{shown[1]} to {shown[2]}), against the log's own {shown[3]}. That {side}: "
+            f"{difference}. The log's {plural(round(rewards.count), 'decision')} are worth about "
+            f"{rounded(worth.effective)} of that policy's own."
+        ),
+        policy=name,
+        value=value,
+        interval=interval,
+        logged=rewards.mean,
+        difference=worth.gain.value,
+        difference_interval=(worth.gain.low, worth.gain.high),
+        decisions=round(rewards.count),
+        effective=worth.effective,
+        arms=worths_of(found, single_arms(found, rewards), -1 if is_lower else 1),
+        outcome=found.reward_name,
+        is_rate=is_rate,
+        alpha=alpha,
+        notes=(*notes, *found.notes),
+    )
+
+
+def _why_not(name: str, mean_weight: float, effective: float) -> str:
+    opening = f"The log cannot speak for {name}:"
+    if mean_weight > 1.5:
+        return (
+            f"{opening} those arms came {mean_weight:.1f} times as often as their probabilities say. "
+            "Check that the column has the chance of the chosen arm, and that no row was left out."
+        )
+    return (
+        f"{opening} it so seldom made those choices that it is worth about {effective:.0f} of them. "
+        "Give a longer log, or one in which those arms always had a chance."
+    )

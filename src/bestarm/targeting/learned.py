@@ -1,0 +1,89 @@
+"""What a contextual bandit has learned, and whether that beats the best single arm."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from bestarm.core.arrays import Floats
+from bestarm.core.errors import InputError
+from bestarm.core.wording import listing, percent, plural, shorten
+from bestarm.reading.logs import Log
+from bestarm.targeting import sentences
+from bestarm.targeting.results import Group, Learned
+from bestarm.targeting.rule import Rule
+from bestarm.targeting.search import best_rule
+from bestarm.targeting.splits import binned
+from bestarm.targeting.worths import FEWEST_EFFECTIVE, rewards_of, single_arms, worths_of
+
+_WORTH_A_LINE = 0.02  # of the people
+
+
+def learned_from(
+    log: Log, features: pl.DataFrame, chances: Floats, sign: float, alpha: float
+) -> Learned:
+    """`log` has the decisions whose rewards are in. `chances` are the arms' for the `features`, now."""
+    if not len(log.arm):
+        raise InputError("No decision has had its reward yet. Call update, or wait for the window.")
+    favourite = chances.argmax(axis=1)
+    is_favourite = (favourite == np.arange(len(log.arms))[:, None]) * 1.0
+    rule = best_rule(binned(features), is_favourite, log.arms, 0, _WORTH_A_LINE * len(favourite))
+    line = rule.line_of(features) if features.width else np.zeros(len(favourite), dtype=np.int64)
+    given = np.array([log.arms.index(own.arm) for own in rule.lines])[line]
+
+    rewards = rewards_of(log, alpha)
+    each = single_arms(log, rewards)
+    rivals = [at for at in range(len(each)) if chances[:, at].any()]
+    unknown = [log.arms[at] for at in rivals if each[at].effective < FEWEST_EFFECTIVE]
+    known = [at for at in rivals if log.arms[at] not in unknown]
+    best = max(known, key=lambda at: sign * each[at].value.value, default=None)
+    gain = interval = None
+    if best is not None:
+        # The gain over the best arm is the least of the gains over each.
+        ends = np.sort([[-sign * own for own in each[at].gain[1:]] for at in known])
+        gain, interval = -sign * each[best].gain.value, tuple(ends.min(axis=0).tolist())
+    # An arm of which little is known must still be beaten at the end of its wide range.
+    is_ahead = all(-sign * each[at].gain.side > 0 for at in rivals) and len(rivals) > 1
+
+    earned = sentences.amount(rewards.mean, log.is_rate)
+    text = [f"The bandit has averaged {earned} over {plural(len(log.arm), 'decision')}."]
+    if best is not None and gain is not None and interval:
+        name, against = (
+            shorten(str(log.arms[best])),
+            sentences.change_with_range(gain, interval, log.is_rate, alpha),
+        )
+        verb = "beats" if is_ahead else "trails" if interval[1] < 0 else "is not shown to beat"
+        text.append(f"That {verb} the best single arm, {name}: its gain is {against}.")
+    if unknown:
+        text.append(
+            f"Too little is known of what {listing(unknown, 'or')} would earn for everyone."
+        )
+    agreement = float((given == favourite).mean())
+    text.append(
+        f"These lines give its favourite arm for {percent(agreement)} of the latest people."
+    )
+    return Learned(
+        text=" ".join(text),
+        status="personalize" if is_ahead else "same_for_all",
+        rule=rule,
+        agreement=agreement,
+        groups=groups_of(rule, np.bincount(line, minlength=len(rule.lines)) / len(line)),
+        value=rewards.mean,
+        best_arm=None if best is None else log.arms[best],
+        gain=gain,
+        gain_interval=interval,
+        decisions=len(log.arm),
+        arms=worths_of(log, each, sign),
+        outcome=log.reward_name,
+        is_rate=log.is_rate,
+        alpha=alpha,
+    )
+
+
+def groups_of(rule: Rule, shares: Sequence[float] | Any) -> tuple[Group, ...]:
+    others = "everyone else" if len(rule.lines) > 1 else "everyone"
+    return tuple(
+        Group(line.who or others, line.arm, float(share))
+        for line, share in zip(rule.lines, shares, strict=True)
+    )

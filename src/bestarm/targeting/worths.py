@@ -1,0 +1,35 @@
+"""What each single arm would have earned, by a log."""
+
+import numpy as np
+
+from bestarm.reading.logs import Log
+from bestarm.stats import off_policy
+from bestarm.targeting.results import Worth
+
+FEWEST_EFFECTIVE = 10
+
+
+def rewards_of(log: Log, alpha: float) -> off_policy.Rewards:
+    """A log in which each arm always had the same chance is of a plain randomized test."""
+    usual = np.zeros(len(log.arms))
+    usual[log.arm] = log.probability
+    is_adaptive = bool((usual[log.arm] != log.probability).any())
+    counts = np.ones(len(log.arm)) if log.counts is None else log.counts
+    return off_policy.Rewards(log.reward, counts, alpha, is_adaptive)
+
+
+def single_arms(log: Log, rewards: off_policy.Rewards) -> list[off_policy.Worth]:
+    order = np.argsort(log.arm.astype(np.int16), kind="stable")
+    ends = np.bincount(log.arm, minlength=len(log.arms)).cumsum()
+    return [rewards.worth(1 / log.probability[own], own) for own in np.split(order, ends[:-1])]
+
+
+def worths_of(log: Log, each: list[off_policy.Worth], sign: float) -> tuple[Worth, ...]:
+    """List those that the log can speak for, the best first."""
+    lowest, highest = (0.0, 1.0) if log.is_rate else (-np.inf, np.inf)
+    worths = [
+        Worth(str(arm), value, (max(low, lowest), min(high, highest)), effective)
+        for arm, ((value, low, high), _, effective) in zip(log.arms, each, strict=True)
+        if effective >= FEWEST_EFFECTIVE
+    ]
+    return tuple(sorted(worths, key=lambda own: -sign * own.value))
