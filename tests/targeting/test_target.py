@@ -126,11 +126,11 @@ def test_sql_a_saved_rule_and_choose_agree_on_odd_names_and_missing_values(tmp_p
     rng = np.random.default_rng(0)
     name, labels = 'it\'s "odd"; --', ["O'Neil", "o'neil", "b", "c", "d", "e", None]
     frame = pl.DataFrame(
-        {name: [labels[at] for at in rng.integers(7, size=9000)], "x": rng.normal(size=9000)}
+        {name: [labels[at] for at in rng.integers(7, size=9000)], "height": rng.normal(size=9000)}
     )
-    frame = frame.with_columns(x=pl.when(pl.col("x") > -1).then("x"))
+    frame = frame.with_columns(height=pl.when(pl.col("height") > -1).then("height"))
     suits = (
-        frame.select(pl.col(name).is_in(labels[:3]).fill_null(False) ^ pl.col("x").is_null())
+        frame.select(pl.col(name).is_in(labels[:3]).fill_null(False) ^ pl.col("height").is_null())
         .to_series()
         .to_numpy()
     )
@@ -141,18 +141,16 @@ def test_sql_a_saved_rule_and_choose_agree_on_odd_names_and_missing_values(tmp_p
     found = ba.target(test, conversions="converted")
     found.rule.save(tmp_path / "rule.json")
     rule = ba.Rule.load(tmp_path / "rule.json")
-    assert rule == found.rule and rule.choose(frame) == np.where(suits, "B's", "A").tolist(), str(
-        rule
-    )
+    assert rule == found.rule and rule.choose(frame) == np.where(suits, "B's", "A").tolist()
     assert [rule.choose(row) for row in frame[:30].iter_rows(named=True)] == rule.choose(frame[:30])
     database = sqlite3.connect(":memory:")
-    database.execute('CREATE TABLE people ("it\'s ""odd""; --", x)')
+    database.execute('CREATE TABLE people ("it\'s ""odd""; --", height)')
     database.executemany("INSERT INTO people VALUES (?, ?)", frame.rows())
     by_sql = database.execute(f"SELECT {rule.to_sql('sqlite')} FROM people")
     assert list(itertools.chain(*by_sql)) == rule.choose(frame)
     database.close()
     with pytest.raises(ba.InputError, match="needs the feature"):
-        rule.choose({"x": 1})
+        rule.choose({"height": 1})
 
 
 def test_the_command_its_report_and_its_charts(command, tmp_path):
@@ -163,8 +161,7 @@ def test_the_command_its_report_and_its_charts(command, tmp_path):
     )
     assert status == 0 and out.startswith("Personalize")
     assert (
-        "Who gets which arm" in report.read_text()
-        and "If everyone got one arm" in report.read_text()
+        "Who gets which arm" in report.read_text() and "What each would earn" in report.read_text()
     )
     found = ba.target(PLANTED, costs={"C": 0.01})
     assert json.loads(command("target", file, "--cost", "C=0.01", "--json")[1])[

@@ -33,7 +33,7 @@ def worths(result: Found) -> Spec:
         earned = result.logged if isinstance(result, Evaluation) else result.value
         layers.append(layer({"type": "rule", "strokeDash": [4, 3]}, {"value": [earned]}, x=x))
         caption += ". Dashed: what was really earned"
-    return parts.figure("If everyone got one arm", caption, layers, parts.row_height(len(names)))
+    return parts.figure("What each would earn", caption, layers, parts.row_height(len(names)))
 
 
 def groups(result: Targeting | Learned) -> Spec:
