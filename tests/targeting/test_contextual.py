@@ -225,6 +225,7 @@ def test_a_start_from_a_past_test():
         (lambda own: own.choose(pl.DataFrame({"token": [f"t{n}" for n in range(300)]})), "an ID"),
         (lambda own: own.choose({f"x{n}": n for n in range(300)}), "no room"),
         (lambda own: own.choose(3), "not a dict"),
+        (lambda own: own.choose(("phone", 3)), "not a dict"),
         (lambda own: own.choose(OLD, among=[]), "no arm"),
         (lambda own: own.update(10**9, 1), "no decision"),
         (lambda own: own.update("A", 1), "no decision"),

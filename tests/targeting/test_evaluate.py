@@ -182,3 +182,41 @@ def test_the_command_and_its_report(command, tmp_path):
     assert json.loads(command("evaluate", file, "--json")[1])["value"] == pytest.approx(
         EVEN["reward"].mean()
     )
+
+
+def test_a_weak_arm_beside_strong_ones_has_a_range_that_holds():
+    covered = []
+    for seed in range(40):
+        rng, bandit = np.random.default_rng(seed), ba.ContextualBandit(ARMS, rng=seed)
+        play(bandit, people(rng, 8000), np.tile([0.75, 0.3, 0.03], (8000, 1)), rng, step=100)
+        covered += [
+            own.interval[0] <= 0.03 <= own.interval[1]
+            for own in bandit.analyze().arms
+            if own.policy == "C"
+        ]
+    assert len(covered) > 20 and np.mean(covered) >= 0.94
+
+
+def test_what_a_bandit_may_not_choose_has_not_settled_or_began_with_is_not_judged():
+    bandit = ba.ContextualBandit(ARMS, start=EVEN, rng=0)
+    with pytest.raises(ba.InputError, match="these very decisions"):
+        ba.evaluate(EVEN, bandit)
+    decisions = bandit.choose(people(np.random.default_rng(0), 500)) + bandit.choose(
+        [{"age": 9}] * 10, among=["B"]
+    )
+    bandit.update(decisions[1::2], 1)
+    with pytest.raises(ba.InputError, match="No decision is settled"):
+        ba.evaluate(bandit, "B")
+    bandit.update(decisions[::2], 0)
+    with pytest.raises(ba.InputError, match="in 10 rows it had only one arm"):
+        ba.evaluate(bandit, "C")
+    assert {own.policy for own in bandit.analyze().arms} <= {"B"}
+
+
+def test_one_probability_for_all_rows_and_a_log_of_conversions_alone():
+    assert (
+        ba.evaluate(EVEN.drop("probability"), "B", probability=1 / 3).interval
+        == ba.evaluate(EVEN, "B").interval
+    )
+    with pytest.raises(ba.InputError, match="earned nothing too"):
+        ba.evaluate(EVEN.filter(reward=1))

@@ -114,6 +114,7 @@ def test_repeated_rows_count_once():
         (PLANTED, {"features": ["converted"]}, "no feature"),
         (PLANTED, {"features": "agee"}, "Did you mean age"),
         (PLANTED, {"costs": {"D": 1}}, "D"),
+        (PLANTED, {"costs": {"B": 45}}, "in conversions"),
         (PLANTED, {"where": "age > 3"}, "takes no where"),
     ],
 )
@@ -124,7 +125,7 @@ def test_refusals(data, keywords, cause):
 
 def test_sql_a_saved_rule_and_choose_agree_on_odd_names_and_missing_values(tmp_path):
     rng = np.random.default_rng(0)
-    name, labels = 'it\'s "odd"; --', ["O'Neil", "o'neil", "b", "c", "d", "e", None]
+    name, labels = 'it\'s "odd"; --', ["O'Neil", "o'neil ", "b", "c", "d", "e", None]
     frame = pl.DataFrame(
         {name: [labels[at] for at in rng.integers(7, size=9000)], "height": rng.normal(size=9000)}
     )

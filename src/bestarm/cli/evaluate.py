@@ -16,7 +16,11 @@ from bestarm.core.errors import as_fraction
 @flag("--policy", "NAME", "An arm, even, or the file of a rule or a bandit. Default: even.")
 @flag("--arm", "COL", "The column of the chosen arms.")
 @flag("--reward", "COL", "That of the rewards.")
-@flag("--probability", "COL", "That of the chances that the chosen arms had.")
+@flag(
+    "--probability",
+    "COL",
+    "That of the chances that the chosen arms had; or one for all, such as 0.5.",
+)
 @flag("--alpha", "LEVEL", "One less the level of the ranges. Default: 0.05.", default="0.05")
 @common.report
 @common.as_json

@@ -14,7 +14,7 @@ from bestarm.core.errors import InputError, as_fraction, check_choice, check_num
 from bestarm.core.spec import Spec
 from bestarm.core.wording import printable
 
-_POLICIES = ("even", "thompson", "greedy", "ucb", "earn", "decide")
+_POLICIES = ("even", "thompson", "greedy", "ucb", "earn", "decide", "contextual")
 
 
 @click.command(no_args_is_help=True)
@@ -37,6 +37,7 @@ _POLICIES = ("even", "thompson", "greedy", "ucb", "earn", "decide")
 @flag("--drift-to", "3%,2%", "Rates that the arms reach by the end.")
 @flag("--switch", "500:3%,2%", "New rates from a trial on.", multiple=True)
 @flag("--join", "ARM:500", "An arm that is there only from a trial on.", multiple=True)
+@flag("--shares", "60,40", "The segments' shares of the visitors. Default: even.")
 @flag("--cost", "X", "The cost of one trial.", default=0.0)
 @flag(
     "--animate",
@@ -59,6 +60,7 @@ def simulate(
     drift_to: str | None,
     switch: tuple[str, ...],
     join: tuple[str, ...],
+    shares: str | None,
     cost: float,
     animate: str | None,
     rng: int,
@@ -71,6 +73,7 @@ def simulate(
     """Say what each bandit policy would earn, over many runs.
 
     Give each arm's true rate, such as 2% New=3%; or a test of your own, as a file or as counts.
+    For a world with segments, give the rates of each: phone:2%,3% desk:3%,2%.
     """
     from bestarm import simulation
     from bestarm.analysis.run import read_outcome
@@ -82,7 +85,11 @@ def simulate(
     }
     source: Any
     notes: tuple[str, ...] = ()
-    if (rates := _typed_rates(list(data))) is not None:
+    if has_segments := bool(segments := _typed_segments(data)):
+        sizes = None if shares is None else common.typed_list(shares.replace("%", ""))
+        source = replace(simulation.Environment.of_segments(segments, sizes), **changes)
+        lower_is_better = bool(reading["lower_is_better"])
+    elif (rates := _typed_rates(list(data))) is not None:
         source = simulation.Environment(rates, **changes)
         lower_is_better = bool(reading["lower_is_better"])
     else:
@@ -94,7 +101,8 @@ def simulate(
             trials = int(source.visitors.sum()) if trials is None else trials
             source = replace(simulation.Environment.of_tally(source), **changes)
     period = refresh if refresh in (None, "growing") else _whole(refresh)
-    names = ",".join(policy or ["even,thompson" + ",earn,decide" * (period != 1)]).split(",")
+    usual = "even,thompson" + (",contextual" if has_segments else ",earn,decide" * (period != 1))
+    names = ",".join(policy or [usual]).split(",")
     if period is None and not {"earn", "decide"} & set(names):
         period = 1
     result = simulation.simulate(
@@ -116,6 +124,16 @@ def simulate(
 
         animation.animate(result, animate)
         print(f"Wrote {printable(animate)}.", file=sys.stderr)
+
+
+def _typed_segments(data: tuple[str, ...]) -> dict[str, Any]:
+    """Rates with no names go by their places. There are no segments unless every argument is one."""
+    segments = {}
+    for name, _, text in (own.partition(":") for own in data):
+        if not (text and (rates := _typed_rates([text]))):
+            return {}
+        segments[name] = rates if "=" in text else list(rates.values())
+    return segments
 
 
 def _typed_rates(data: list[str]) -> dict[str, float] | None:
@@ -147,6 +165,10 @@ def _policy(text: str, half_life: float | None, by_trial: bool) -> Any:
         return policies.EpsilonGreedy(check_number(share, "epsilon", 0, 1), half_life)
     if epsilon:
         raise InputError(f"The policy {name} takes no setting. Write --policy {name}.")
+    if name == "contextual":
+        from bestarm.targeting.bandit import ContextualBandit
+
+        return ContextualBandit
     if name == "even":
         return policies.RoundRobin() if by_trial else policies.Uniform()
     kinds = {

@@ -34,4 +34,4 @@ def _expression(table: Table, column: Column, dtype: Any, decimal: str | None) -
     if dtype.is_numeric() or (column.is_number and not (is_a_code or is_padded)):
         return numbers_of(table, column, dtype, "value", decimal).value
     # None, NA and a dash may each be an answer, such as a plan, a region or a choice.
-    return nw.when(column.text != "").then(column.text)
+    return nw.when(column.text != "").then(nw.col(column.key).cast(nw.String))

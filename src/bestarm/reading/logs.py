@@ -1,7 +1,9 @@
 """A bandit's log: each decision's arm, the chance that it had, its reward, and its features."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import narwhals as nw
@@ -59,7 +61,12 @@ class Log:
     lower_is_better: bool | None = None
     notes: tuple[str, ...] = ()
 
-    @property
+    @cached_property
+    def decisions(self) -> Floats:
+        """How many each row stands for."""
+        return np.ones(len(self.arm)) if self.counts is None else self.counts
+
+    @cached_property
     def is_rate(self) -> bool:
         return bool(((self.reward == 0) | (self.reward == 1)).all())
 
@@ -98,7 +105,9 @@ def _of_a_table(
     arm, reward = _column(table, "arm", named.arm), _column(table, "reward", named.reward)
     cells = {"arm": arm.text, **_numbers(table, reward, "reward", "value")}
     used = [arm, reward]
-    if needs_probabilities or table.get("probability"):
+    if re.fullmatch(r"0?\.\d+", named.probability or ""):
+        cells["probability"] = nw.lit(float(named.probability or ""))
+    elif needs_probabilities or table.get("probability"):
         used.append(_column(table, "probability", named.probability))
         cells |= _numbers(table, used[-1], "probability", "rate")
     frame = table.frame if where is None else table.frame.filter(where)
@@ -106,7 +115,7 @@ def _of_a_table(
     rows = found.filter(pl.col("arm") != "")  # an empty row has no arm
     rows, note = _with_every_reward(rows, reward.name)
     if needs_probabilities:
-        _check_probabilities(rows, used[-1].name)
+        _check_probabilities(rows, used[2].name if used[2:] else "the probability")
     names = sorted(rows["arm"].unique(), key=natural_key)
     if len(names) > MAX_ARMS:
         raise InputError(f"{arm.name} has over {MAX_ARMS:,} arms. Name the right {option('arm')}.")

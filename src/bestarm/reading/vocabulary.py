@@ -146,7 +146,8 @@ def is_id(name: str) -> bool:
 def names_a_persons_id(name: str) -> bool:
     """Recognise "id", "user_id" and "session id", but not "store_id"."""
     is_of_one = (
-        mentions(name, PERSON | {"session", "request", "order"}) or not set(words(name)) - _ID
+        mentions(name, PERSON | {"session", "request", "order", "individual", "respondent"})
+        or not set(words(name)) - _ID
     )
     return is_id(name) and (is_of_one or len(words(name)) == 1)
 

@@ -19,6 +19,7 @@ from bestarm.core.tally import Tally
 from bestarm.policies import Policy, Thompson, Uniform, check_policy, traits_of
 from bestarm.policies.allocation import check_refresh
 from bestarm.reading.sources.counts import tally_of_pairs
+from bestarm.simulation.by_segment import is_contextual
 from bestarm.simulation.environment import Environment, best_totals
 from bestarm.simulation.job import Job
 from bestarm.simulation.results import PolicyRuns, Simulation
@@ -51,7 +52,8 @@ def simulate(
     Args:
         rates: The arms' rates, as a list or by name; an `Environment`; or a test of your own, as
             a path, counts, a `Tally` or an `Analysis`, whose observed means are taken as true.
-        policies: The policies by name. By default, an even split and Thompson sampling.
+        policies: The policies by name. By default, an even split and Thompson sampling. A world
+            with segments also takes the class `ContextualBandit`, and plays it by default.
         trials: The length of a run. By default, that of your own test.
         runs: How many times to play each policy.
         refresh: The trials between changes of the weights, or "growing" for a `Bandit`'s periods.
@@ -83,7 +85,11 @@ def simulate(
     if history and trials > MAX_HISTORY:
         raise InputError(f"A history holds at most {MAX_HISTORY:,} trials. Simulate fewer.")
     named = _named(policies)
-    have_steps = all(traits_of(policy).step for policy in named.values())
+    if policies is None and environment.segments:
+        from bestarm.targeting.bandit import ContextualBandit
+
+        named["contextual"] = ContextualBandit  # type: ignore[assignment]
+    have_steps = all(traits_of(own).step or is_contextual(own) for own in named.values())
     period = 1 if refresh is None and have_steps else check_refresh(refresh)
     if late := [at for at in (*environment.joins.values(), *environment.switch) if at >= trials]:
         raise InputError(
@@ -98,11 +104,17 @@ def simulate(
     points = min(max(trials // (16 * len(arms) + 32), 10), 100)  # recording costs an arm a point
     marks = np.unique(np.ceil(np.arange(1, points + 1) * trials / points).astype(np.int64))
     best, noise = best_totals(stages, marks), None if environment.is_rate else environment.noise
+    if segments := environment.segments:
+        segments = segments._replace(rates=1 - segments.rates) if seeks_lowest else segments
+        best = np.outer(marks, segments.shares @ segments.rates.max(axis=1)).astype(np.float64)
     entropy = as_generator(rng).integers(2**63, size=2).tolist()
 
     plans: dict[str, list[partial[Any]]] = {}
     for name, policy in named.items():
-        check_policy(policy, period)
+        if not is_contextual(policy):
+            check_policy(policy, period)
+        elif segments is None:
+            raise InputError(f"The policy {name} needs segments. Give each its own rates.")
         plans[name] = []
         is_compiled = period == 1 and traits_of(policy).step is not None
         for at, block in enumerate(_blocks(runs, len(arms), is_compiled)):
@@ -110,7 +122,18 @@ def simulate(
             seed = np.random.SeedSequence(entropy, spawn_key=(at,))
             size, keeps = block.stop - block.start, history and at == 0
             job = Job(
-                policy, arms, own, noise, marks, size, period, alpha, keeps, seed, seeks_lowest
+                policy,
+                arms,
+                own,
+                noise,
+                marks,
+                size,
+                period,
+                alpha,
+                keeps,
+                seed,
+                seeks_lowest,
+                segments,
             )
             plans[name].append(partial(run_block, job, _rows(best.T, block).T))
     jobs = [job for plan in plans.values() for job in plan]
@@ -154,7 +177,7 @@ def _named(policies: Any) -> dict[str, Policy]:
         return {"even": Uniform(), "thompson": Thompson()}
     if not isinstance(policies, Mapping):
         listed = list(policies) if isinstance(policies, list | tuple) else [policies]
-        kinds = [type(policy).__name__ for policy in listed]
+        kinds = [getattr(policy, "__name__", type(policy).__name__) for policy in listed]
         names = (
             kinds
             if len(set(kinds)) == len(kinds)
@@ -187,6 +210,10 @@ def _notes(tally: Tally | None, environment: Environment, period: int | None) ->
         "truth, which flatters a bandit.": tally is not None,
         "Each trial is drawn on its own, though the test was randomized in clusters.": bool(
             tally and tally.clusters
+        ),
+        "The best arm is each segment's own, and the true rates are of all visitors. Only the "
+        "contextual bandit is told the segment. It learns after every trial, and names no winner.": bool(
+            environment.segments
         ),
         "Values are drawn as normal; a long tail would slow a bandit.": not environment.is_rate,
         "A period of one trial gives no evidence, so a refresh of 1 never reaches a verdict.": period

@@ -16,6 +16,7 @@ from bestarm.core.wording import listing
 from bestarm.stats.inputs import as_numbers, labels_of
 
 _BLOCK = 1 << 16
+MAX_SEGMENTS = 60
 
 
 class Stage(NamedTuple):
@@ -32,6 +33,13 @@ class Stage(NamedTuple):
         return self._replace(base=is_rate - self.base, slope=-self.slope)
 
 
+class Segments(NamedTuple):
+    """Each segment has a row of rates, and its share of the visitors."""
+
+    rates: Floats
+    shares: Floats
+
+
 @dataclass(frozen=True, eq=False)
 class Environment:
     """Arms with known rates, which may change.
@@ -43,6 +51,7 @@ class Environment:
         joins: The trial at which an arm becomes available, by its name.
         sd: The standard deviation of each arm's values. With it, `rates` are the means of normal
             values, not chances.
+        segments: What `of_segments` sets. `rates` are then those of all visitors together.
     """
 
     rates: Any
@@ -50,6 +59,7 @@ class Environment:
     switch: Mapping[int, Any] = field(default_factory=dict)
     joins: Mapping[str, int] = field(default_factory=dict)
     sd: Any = None
+    segments: Segments | None = None
 
     def __post_init__(self) -> None:
         if len(self.arms) < 2:
@@ -65,7 +75,32 @@ class Environment:
             raise InputError("Rates that drift cannot also switch, or differ by run. Choose one.")
         if self.noise.min() < 0:
             raise InputError("sd is negative. Give each arm's standard deviation.")
+        if self.segments and (self.drift_to is not None or self.switch or self.joins or self.sd):
+            raise InputError(
+                "A world with segments has rates that cannot change. Choose one of the two."
+            )
         self.stages(1)
+
+    @classmethod
+    def of_segments(cls, rates: Mapping[str, Any], shares: Any = None) -> Self:
+        """Give each segment its own rates, as a list or by the arms' names. `shares` are even by default.
+
+        Examples:
+            >>> Environment.of_segments({"phone": [0.3, 0.1], "desk": [0.1, 0.5]}).rates
+            {'A': 0.2, 'B': 0.3}
+        """
+        if not isinstance(rates, Mapping) or not 0 < len(rates) <= MAX_SEGMENTS:
+            raise InputError(f"Give the rates of 1 to {MAX_SEGMENTS} segments, by their names.")
+        first = cls(next(iter(rates.values())))
+        table = np.concatenate([first._table(own)[:1] for own in rates.values()])
+        if isinstance(shares, Mapping):
+            shares = [shares.get(name, 0) for name in rates]
+        sizes = np.ones(len(table)) if shares is None else as_numbers(shares, "shares")
+        if sizes.shape != (len(table),) or not sizes.min() > 0:
+            raise InputError(f"Give one positive share for each of {listing(rates)}.")
+        segments = Segments(table, sizes / sizes.sum())
+        together = dict(zip(first.arms, (segments.shares @ table).clip(0, 1).tolist(), strict=True))
+        return cls(together, segments=segments)
 
     @classmethod
     def of_tally(cls, tally: Tally) -> Self:

@@ -8,7 +8,7 @@ import numpy as np
 from bestarm.core.arrays import Floats, Ints
 from bestarm.policies import Policy, traits_of
 from bestarm.policies.traits import Traits
-from bestarm.simulation.environment import Stage
+from bestarm.simulation.environment import Segments, Stage
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,7 @@ class Job:
     keeps_history: bool
     seed: np.random.SeedSequence
     is_mirrored: bool  # whether the stages are turned round, since lower is better
+    segments: Segments | None = None  # turned round likewise
 
     @property
     def traits(self) -> Traits:

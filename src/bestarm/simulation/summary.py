@@ -9,6 +9,7 @@ import numpy as np
 from bestarm.core.arrays import Floats
 from bestarm.core.moments import Moments
 from bestarm.simulation.by_period import play_by_period
+from bestarm.simulation.by_segment import is_contextual, play_by_segment
 from bestarm.simulation.by_trial import play_by_trial
 from bestarm.simulation.environment import rates_at
 from bestarm.simulation.job import Job, Played
@@ -23,7 +24,10 @@ class Block(NamedTuple):
 
 def run_block(job: Job, best_totals: Floats) -> Block:
     compiled = job.refresh == 1 and job.traits.step
-    played = play_by_trial(job) if compiled else play_by_period(job)
+    if is_contextual(job.policy):
+        played = play_by_segment(job)
+    else:
+        played = play_by_trial(job) if compiled else play_by_period(job)
     rates = np.stack(np.broadcast_arrays(*(rates_at(job.stages, mark - 1).T for mark in job.marks)))
     is_best = rates == rates.max(axis=1, keepdims=True)
     with np.errstate(invalid="ignore"):

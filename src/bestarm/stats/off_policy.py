@@ -13,7 +13,7 @@ from bestarm.core.arrays import Floats
 from bestarm.stats.classical.intervals import Estimate
 
 # Chances that follow the rewards make the estimate's error wider in its tails than a normal one.
-ADAPTIVE_WIDENING = 1.15
+ADAPTIVE_WIDENING = 1.1
 
 
 class Worth(NamedTuple):
@@ -22,6 +22,10 @@ class Worth(NamedTuple):
     value: Estimate
     gain: Estimate
     effective: float
+
+
+_UNKNOWN = Estimate(math.nan, -math.inf, math.inf)
+UNKNOWN_WORTH = Worth(_UNKNOWN, _UNKNOWN, effective=0.0)
 
 
 class Rewards:
@@ -46,8 +50,7 @@ class Rewards:
         masses = counts * weights
         whole = float(masses.sum())
         if not whole:
-            nothing = Estimate(math.nan, -math.inf, math.inf)
-            return Worth(nothing, nothing, 0.0)
+            return UNKNOWN_WORTH
         value = float(masses @ rewards) / whole
         # Weights average 1. If they fall short, rows of great weight are missing, or never came.
         squared = masses * weights
@@ -57,11 +60,11 @@ class Rewards:
         gaps = rewards - value
         own = gaps * gaps
         variance = max(float(masses @ own) / whole / effective, float(squared @ own) / whole**2)
-        below, above = self._reach(variance, effective)
+        below, above = self._reach(variance, effective, value)
         # The policy and the log share rows, and what they share is no part of their difference.
         shared = float(masses @ (gaps * (rewards - self.mean))) / whole / self.count
         apart = max(variance + self._squares / self.count**2 - 2 * shared, 0.0)
-        under, over = self._reach(apart, 1 / max(1 / effective - 1 / self.count, 1e-300))
+        under, over = self._reach(apart, 1 / max(1 / effective - 1 / self.count, 1e-300), value)
         gain = value - self.mean
         return Worth(
             Estimate(value, value + below, value + above),
@@ -69,8 +72,9 @@ class Rewards:
             effective,
         )
 
-    def _reach(self, variance: float, effective: float) -> tuple[float, float]:
+    def _reach(self, variance: float, effective: float, value: float) -> tuple[float, float]:
         """Solve d² = z²·(variance + slope·d/effective)."""
-        shift = self._z**2 * self._slope / effective / 2
+        slope = self._slope + 2 * (self.mean - value)  # at this value, as a rate's is
+        shift = self._z**2 * slope / effective / 2
         half = math.sqrt(self._z**2 * variance + shift**2)
         return shift - half, shift + half

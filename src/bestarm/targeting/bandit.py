@@ -3,6 +3,7 @@
 import math
 import os
 import threading
+import zlib
 from collections.abc import Iterable, Mapping
 from copy import deepcopy
 from itertools import count, repeat
@@ -79,6 +80,7 @@ class ContextualBandit:
             seed=seed_of(rng),
         )
         self._lock = threading.RLock()
+        self._start: int | None = None  # its checksum
         if start is not None:
             self._start_from(read_log(start, needs_probabilities=False))
 
@@ -168,8 +170,10 @@ class ContextualBandit:
             log = Log(tuple(self._arms), arm.astype(np.int64), probability, reward)
         return learned_from(log, latest, chances, learner.sign, check_alpha(alpha))
 
-    def has_made(self, log: Log) -> bool:
-        """Say whether a log is this bandit's own, by the many digits of its probabilities."""
+    def has_learned(self, log: Log) -> bool:
+        """Say whether a log is its `start`, or by the many digits of the probabilities its own."""
+        if _checksum_of(log) == self._start:
+            return True
         with self._lock:
             own = self._learner.tape.outcomes()[:, PROBABILITY]
         return len(np.intersect1d(own.round(12), log.probability.round(12))) > _MOST_BY_CHANCE
@@ -219,12 +223,17 @@ class ContextualBandit:
             "half_life": learner.half_life,
             "lower_is_better": learner.sign < 0,
         }
-        return {"arms": self._arms, "offered": self._offered, "options": options} | learner.state()
+        return {
+            "arms": self._arms,
+            "start": self._start,
+            "offered": self._offered,
+            "options": options,
+        } | learner.state()
 
     @classmethod
     def _of_state(cls, state: dict[str, Any]) -> Self:
         bandit = cls(state["arms"], **state["options"])
-        bandit._offered[:] = state["offered"]
+        bandit._offered[:], bandit._start = state["offered"], state["start"]
         bandit._learner.restore(state)
         return bandit
 
@@ -249,7 +258,9 @@ class ContextualBandit:
                 f"Decision {id} has had its reward, or its window of {self._learner.window:,} later "
                 "decisions is over. Report each once, and give the bandit a longer window if need be."
             )
-        if id is not decision and decision.probability != tape.rows[row, PROBABILITY]:
+        if id is not decision and (
+            decision.probability != tape.rows[row, PROBABILITY] or decision.arm not in self._index
+        ):
             raise InputError(f"Decision {id} was made by another bandit. Give it to that one.")
         return row
 
@@ -266,6 +277,11 @@ class ContextualBandit:
                 "start needs a row for each decision, and rewards of 0 or 1 unless values=True."
             )
         self._learner.learn_from(log.features(), positions[log.arm], log.reward)
+        self._start = _checksum_of(log)
+
+
+def _checksum_of(log: Log) -> int:
+    return zlib.crc32(np.append(log.arm, log.reward).tobytes())
 
 
 def _index_of(arms: Any) -> dict[Name, int]:

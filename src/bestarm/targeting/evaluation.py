@@ -12,7 +12,7 @@ from bestarm.reading.logs import Columns, read_log
 from bestarm.targeting import sentences
 from bestarm.targeting.policies import chances_under, log_of
 from bestarm.targeting.results import Evaluation
-from bestarm.targeting.worths import FEWEST_EFFECTIVE, rewards_of, single_arms, worths_of
+from bestarm.targeting.worths import CERTAIN, FEWEST_EFFECTIVE, rewards_of, single_arms, worths_of
 
 
 def evaluate(
@@ -21,7 +21,7 @@ def evaluate(
     *,
     arm: str | None = None,
     reward: str | None = None,
-    probability: str | None = None,
+    probability: str | float | None = None,
     alpha: float = 0.05,
 ) -> Evaluation:
     """Say what a policy would have earned, with a range that holds for a bandit's own log.
@@ -32,17 +32,26 @@ def evaluate(
             of one; or a function from a dict of features to an arm or to such shares.
         arm: The column of the arms, if its name does not say so. So are the next two.
         reward: That of the rewards.
-        probability: That of the chances that the chosen arms had.
+        probability: That of the chances that the chosen arms had; or one chance for all, such as 0.5.
         alpha: One less the level of the ranges.
 
     Raises:
         InputError: The log cannot be read, or it cannot speak for this policy.
     """
     alpha = check_alpha(alpha)
-    found = log_of(log) or read_log(log, Columns(arm, reward, probability))
+    found = log_of(log) or read_log(
+        log, Columns(arm, reward, None if probability is None else str(probability))
+    )
     name, chances, notes = chances_under(
         os.fspath(policy) if isinstance(policy, os.PathLike) else policy, found
     )
+    if barred := int(((found.probability >= CERTAIN) & (chances < CERTAIN)).sum()):
+        raise InputError(
+            f"The log cannot speak for {name}: in {plural(barred, 'row')} it had only one arm to "
+            "choose, and that policy would choose another. Leave those rows out, or follow the log there."
+        )
+    if found.reward.min() == found.reward.max() != 0:
+        raise InputError("Every decision has the same reward. Give those that earned nothing too.")
     rewards = rewards_of(found, alpha)
     weights = chances / found.probability
     worth = rewards.worth(weights)

@@ -270,6 +270,21 @@ def _move(
 
 
 @kernel
+def play(
+    model: Any, running: Floats, features: Floats, rates: Floats, segment: Ints, luck: Floats
+) -> tuple[Ints, Floats]:
+    """Simulate a visitor of each `segment`, which has its `features` and its `rates`."""
+    arms, rewards = np.empty(len(segment), np.int64), np.empty(len(segment))
+    tape, offered = np.empty((1, 3 + features.shape[1])), np.ones(rates.shape[1], np.bool_)
+    no_amounts = np.empty(0)
+    for at, own in enumerate(segment):
+        arms[at], _ = choose(model, running, features[own], offered, luck[0, at], tape[0])
+        rewards[at] = tape[0, 2] = luck[1, at] < rates[own, arms[at]]
+        learn(model, no_amounts, tape, 0, 1, 1, 1.0)
+    return arms, rewards
+
+
+@kernel
 def standardize_each(raw: Floats, running: Floats, tape: Floats) -> None:
     for row in range(len(raw)):
         standardize(raw[row], running, tape[row, 3:])

@@ -55,16 +55,22 @@ def labels_of(column: pl.Series) -> tuple[list[str | None], Any]:
     return list(labels), positions.to_numpy()
 
 
+def _as_a_dict(row: Any) -> dict[str, Any]:
+    return dict(row.items())
+
+
 def frame_of(rows: Any) -> pl.DataFrame:
     """Take any data frame, or a list of dicts. Only in pandas does NaN mean missing."""
     try:
         if isinstance(rows, list | tuple):
-            frame = pl.from_dicts(rows, infer_schema_length=None, strict=False)
+            frame = pl.from_dicts(
+                list(map(_as_a_dict, rows)), infer_schema_length=None, strict=False
+            )
         else:
             frame = nw.from_native(rows, eager_only=True).to_polars()
     except (TypeError, ValueError, OverflowError, AttributeError, pl.exceptions.PolarsError):
         raise InputError(
             "The features are not a dict, a list of dicts or a data frame. Give one such as "
-            "{'device': 'phone', 'visits': 3}."
+            "{'device': 'phone', 'visits': 3}; a row of a frame has .to_dict() or ._asdict()."
         ) from None
     return frame.cast({pl.Categorical: pl.String, pl.Enum: pl.String, pl.Null: pl.String})

@@ -15,8 +15,18 @@ from bestarm.targeting.results import Group, Learned
 from bestarm.targeting.rule import Rule
 from bestarm.targeting.search import best_rule
 from bestarm.targeting.splits import binned
-from bestarm.targeting.worths import FEWEST_EFFECTIVE, rewards_of, single_arms, worths_of
+from bestarm.targeting.worths import (
+    FEWEST_EFFECTIVE,
+    always_open,
+    rewards_of,
+    single_arms,
+    worths_of,
+)
 
+NONE_SETTLED = (
+    "No decision is settled yet: the first still waits for its reward. Report the zeros too, or wait "
+    "until its window is over."
+)
 _WORTH_A_LINE = 0.02  # of the people
 
 
@@ -25,7 +35,7 @@ def learned_from(
 ) -> Learned:
     """`log` has the decisions whose rewards are in. `chances` are the arms' for the `features`, now."""
     if not len(log.arm):
-        raise InputError("No decision has had its reward yet. Call update, or wait for the window.")
+        raise InputError(NONE_SETTLED)
     favourite = chances.argmax(axis=1)
     is_favourite = (favourite == np.arange(len(log.arms))[:, None]) * 1.0
     rule = best_rule(binned(features), is_favourite, log.arms, 0, _WORTH_A_LINE * len(favourite))
@@ -34,7 +44,8 @@ def learned_from(
 
     rewards = rewards_of(log, alpha)
     each = single_arms(log, rewards)
-    rivals = [at for at in range(len(each)) if chances[:, at].any()]
+    is_open = always_open(log)  # an arm that some may not get is no rival for everyone
+    rivals = [at for at in range(len(each)) if chances[:, at].any() and is_open[at]]
     unknown = [log.arms[at] for at in rivals if each[at].effective < FEWEST_EFFECTIVE]
     known = [at for at in rivals if log.arms[at] not in unknown]
     best = max(known, key=lambda at: sign * each[at].value.value, default=None)

@@ -1,6 +1,7 @@
 """The chance that a policy, of whatever kind, gives the arm of each row of a log."""
 
 import math
+import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -15,6 +16,7 @@ from bestarm.core.errors import InputError, check_number
 from bestarm.core.wording import listing, nearest, shorten
 from bestarm.live import Bandit
 from bestarm.reading.logs import Log, read_log
+from bestarm.targeting.learned import NONE_SETTLED
 from bestarm.targeting.rule import Rule
 
 _IF_LEARNED_HERE = "If this policy was learned from these very rows, its value is overstated."
@@ -30,7 +32,12 @@ class Chances(NamedTuple):
 def log_of(bandit: Any) -> Log | None:
     """Give a bandit's own log, and None for anything else."""
     if _is_contextual(bandit):
-        return read_log(bandit.log())
+        log = bandit.log()
+        waiting = log["reward"].is_null().arg_true()
+        settled = log.head(waiting[0]) if len(waiting) else log
+        if settled.is_empty():
+            raise InputError(NONE_SETTLED)
+        return read_log(settled)
     if not isinstance(bandit, Bandit):
         return None
     tally, weights = bandit.settled_tally, bandit.past_weights
@@ -69,7 +76,7 @@ def chances_under(policy: Any, log: Log) -> Chances:
         line = policy.line_of(_features(log)) if len(by_line) > 1 else 0
         return Chances("the rule", by_line[line, log.arm], (_IF_LEARNED_HERE,))
     if _is_contextual(policy):
-        return Chances("the bandit", _of_a_contextual_bandit(policy, log))
+        return Chances("the bandit", _of_a_contextual_bandit(policy, log), (_IF_LEARNED_HERE,))
     if callable(policy):
         return Chances("that policy", _of_a_function(policy, log))
     raise InputError(
@@ -84,7 +91,7 @@ def _is_contextual(given: Any) -> bool:
 
 
 def _loaded(path: str, arms: list[str]) -> Any:
-    if not path.endswith(".json") and not Path(path[:200]).is_file():
+    if not re.search(r"\.j\w+$", path) and not Path(path[:200]).is_file():
         raise _never_chosen(path, arms)
     kind = document_at(path, "policy").get("format")
     if kind == "bestarm.ContextualBandit":
@@ -121,7 +128,7 @@ def _features(log: Log) -> pl.DataFrame:
 
 
 def _of_a_contextual_bandit(bandit: Any, log: Log) -> Floats:
-    if bandit.has_made(log):
+    if bandit.has_learned(log):
         raise InputError(
             "The bandit learned from these very decisions, so they would flatter it. Its analyze() "
             "says what it has earned; or give another log."

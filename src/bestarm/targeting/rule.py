@@ -49,7 +49,8 @@ class Condition:
         if self.at_most is not None:
             return f"{name} <= {self.at_most:.15g}"
         spelled = {
-            label_of(own): f"{own:.15g}" if type(own) is float else own for own in self.labels
+            label_of(own): f"{own:.15g}" if type(own) is float else str(own).strip()
+            for own in self.labels
         }
         return f"{name} is {listing(spelled.values(), 'or', most=30) or 'missing'}"
 

@@ -69,7 +69,13 @@ def target(
     arms, settings = test.analysis.tally.arms, test.analysis.settings
     is_held_out = as_generator(rng).permutation(len(test.people.arm)) % 2 == 1
     scores = settings.sign * scores_of(test.people, test.features, test.shares, ~is_held_out)
-    scores -= _costs_of(costs, arms)[:, None]
+    prices = _costs_of(costs, arms)
+    if test.analysis.tally.is_rate and np.ptp(prices) > 1:
+        raise InputError(
+            "A cost is above a whole conversion. Give it in conversions: the money that an arm costs a "
+            "person, over what a conversion is worth."
+        )
+    scores -= prices[:, None]
 
     own = np.ascontiguousarray(scores[:, ~is_held_out])
     seen = [feature._replace(bins=feature.bins[~is_held_out]) for feature in test.features]
@@ -99,12 +105,12 @@ def _read(data: Any, named: Names, keywords: dict[str, Any]) -> _Test:
         notes.append(f"Left out {listing(people.skipped, most=20)}, by the names of outcomes.")
     features = binned(people.features)
     if changed := changed_by_the_arm(features, people.arm, shares):
-        fact = f"The arms differ in {listing(changed, most=20)}, so the arm itself changed that"
+        fact = f"The arms differ in {listing(changed, most=20)}: the arm changed that, or whole groups were randomized"
         if named:
             raise InputError(
-                f"{fact}, and no rule can go by it. Take it out of {option('features')}."
+                f"{fact}. No rule can go by it, so take it out of {option('features')}."
             )
-        notes.append(f"{fact}; it is left out.")
+        notes.append(f"{fact}. It is left out.")
     return _Test(
         analysis, people, [own for own in features if own.name not in changed], shares, notes
     )
@@ -131,7 +137,10 @@ def _costs_of(costs: Mapping[Any, float] | None, arms: tuple[str, ...]) -> Float
     if not isinstance(costs or {}, Mapping):
         raise InputError("costs is not a dict. Give each arm's, as in {'mail': 0.4}.")
     for arm, cost in (costs or {}).items():
-        found[find_arm(str(arm), arms, "costs")] = check_number(cost, f"The cost of {arm}")
+        alike = (own for own in arms if own.removesuffix(".0") == str(arm).removesuffix(".0"))
+        found[find_arm(next(alike, str(arm)), arms, "costs")] = check_number(
+            cost, f"The cost of {arm}"
+        )
     return found
 
 

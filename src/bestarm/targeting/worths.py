@@ -7,6 +7,7 @@ from bestarm.stats import off_policy
 from bestarm.targeting.results import Worth
 
 FEWEST_EFFECTIVE = 10
+CERTAIN = 1 - 1e-9
 
 
 def rewards_of(log: Log, alpha: float) -> off_policy.Rewards:
@@ -14,14 +15,27 @@ def rewards_of(log: Log, alpha: float) -> off_policy.Rewards:
     usual = np.zeros(len(log.arms))
     usual[log.arm] = log.probability
     is_adaptive = bool((usual[log.arm] != log.probability).any())
-    counts = np.ones(len(log.arm)) if log.counts is None else log.counts
-    return off_policy.Rewards(log.reward, counts, alpha, is_adaptive)
+    return off_policy.Rewards(log.reward, log.decisions, alpha, is_adaptive)
 
 
 def single_arms(log: Log, rewards: off_policy.Rewards) -> list[off_policy.Worth]:
     order = np.argsort(log.arm.astype(np.int16), kind="stable")
     ends = np.bincount(log.arm, minlength=len(log.arms)).cumsum()
-    return [rewards.worth(1 / log.probability[own], own) for own in np.split(order, ends[:-1])]
+    return [
+        rewards.worth(1 / log.probability[own], own) if is_open else off_policy.UNKNOWN_WORTH
+        for own, is_open in zip(np.split(order, ends[:-1]), always_open(log), strict=True)
+    ]
+
+
+def always_open(log: Log) -> list[bool]:
+    """Say of each arm whether another was hardly ever the only choice."""
+    forced = np.bincount(log.arm, log.decisions * (log.probability >= CERTAIN), len(log.arms))
+    return [not are_too_many(forced.sum() - own, log) for own in forced]
+
+
+def are_too_many(unjudged: float, log: Log) -> bool:
+    """Fewer decisions than this cannot move a value by much of its standard error."""
+    return bool(unjudged > 0.2 * np.sqrt(log.decisions.sum()))
 
 
 def worths_of(log: Log, each: list[off_policy.Worth], sign: float) -> tuple[Worth, ...]:
