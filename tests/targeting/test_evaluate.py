@@ -208,7 +208,7 @@ def test_what_a_bandit_may_not_choose_has_not_settled_or_began_with_is_not_judge
     with pytest.raises(ba.InputError, match="No decision is settled"):
         ba.evaluate(bandit, "B")
     bandit.update(decisions[::2], 0)
-    with pytest.raises(ba.InputError, match="in 10 rows it had only one arm"):
+    with pytest.raises(ba.InputError, match="in 10 decisions it had only one arm"):
         ba.evaluate(bandit, "C")
     assert {own.policy for own in bandit.analyze().arms} <= {"B"}
 

@@ -12,7 +12,14 @@ from bestarm.reading.logs import Columns, read_log
 from bestarm.targeting import sentences
 from bestarm.targeting.policies import chances_under, log_of
 from bestarm.targeting.results import Evaluation
-from bestarm.targeting.worths import CERTAIN, FEWEST_EFFECTIVE, rewards_of, single_arms, worths_of
+from bestarm.targeting.worths import (
+    CERTAIN,
+    FEWEST_EFFECTIVE,
+    are_too_many,
+    rewards_of,
+    single_arms,
+    worths_of,
+)
 
 
 def evaluate(
@@ -45,10 +52,11 @@ def evaluate(
     name, chances, notes = chances_under(
         os.fspath(policy) if isinstance(policy, os.PathLike) else policy, found
     )
-    if barred := int(((found.probability >= CERTAIN) & (chances < CERTAIN)).sum()):
+    barred = round(found.decisions @ ((found.probability >= CERTAIN) & (chances < CERTAIN)))
+    if are_too_many(barred, found):
         raise InputError(
-            f"The log cannot speak for {name}: in {plural(barred, 'row')} it had only one arm to "
-            "choose, and that policy would choose another. Leave those rows out, or follow the log there."
+            f"The log cannot speak for {name}: in {plural(barred, 'decision')} it had only one arm to "
+            "choose, and that policy would choose another. Leave those out, or follow the log there."
         )
     if found.reward.min() == found.reward.max() != 0:
         raise InputError("Every decision has the same reward. Give those that earned nothing too.")
@@ -56,8 +64,9 @@ def evaluate(
     weights = chances / found.probability
     worth = rewards.worth(weights)
     if worth.effective < FEWEST_EFFECTIVE:
-        counts = np.ones(len(weights)) if found.counts is None else found.counts
-        raise InputError(_why_not(name, float(counts @ weights) / rewards.count, worth.effective))
+        raise InputError(
+            _why_not(name, float(found.decisions @ weights) / rewards.count, worth.effective)
+        )
 
     is_rate, (value, low, high) = found.is_rate, worth.value
     lowest, highest = (0.0, 1.0) if is_rate else (-np.inf, np.inf)

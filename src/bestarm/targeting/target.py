@@ -105,7 +105,8 @@ def _read(data: Any, named: Names, keywords: dict[str, Any]) -> _Test:
         notes.append(f"Left out {listing(people.skipped, most=20)}, by the names of outcomes.")
     features = binned(people.features)
     if changed := changed_by_the_arm(features, people.arm, shares):
-        fact = f"The arms differ in {listing(changed, most=20)}: the arm changed that, or whole groups were randomized"
+        cause = "the arm changed that, or whole groups were randomized"
+        fact = f"The arms differ in {listing(changed, most=20)}: {cause}"
         if named:
             raise InputError(
                 f"{fact}. No rule can go by it, so take it out of {option('features')}."
