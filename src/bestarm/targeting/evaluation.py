@@ -52,7 +52,8 @@ def evaluate(
     name, chances, notes = chances_under(
         os.fspath(policy) if isinstance(policy, os.PathLike) else policy, found
     )
-    barred = round(found.decisions @ ((found.probability >= CERTAIN) & (chances < CERTAIN)))
+    is_barred = (found.probability >= CERTAIN) & (chances < CERTAIN)
+    barred = round(float(found.decisions[is_barred].sum()))
     if are_too_many(barred, found):
         raise InputError(
             f"The log cannot speak for {name}: in {plural(barred, 'decision')} it had only one arm to "
