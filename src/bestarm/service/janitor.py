@@ -7,11 +7,11 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
+from bestarm.reading.dates import DAY
 from bestarm.service.refusals import Refusal
 from bestarm.service.storage import experiments, sweeping
 from bestarm.service.storage.threads import Threads, patiently
 
-DAY = 86_400.0
 _TICK_SECONDS, _SECONDS_AFTER_A_FAULT = 1.0, 600.0
 _log = logging.getLogger("bestarm")
 

@@ -7,10 +7,10 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtri
 
 from bestarm.core.arrays import Floats
 from bestarm.stats.classical.intervals import Estimate
+from bestarm.stats.classical.yardsticks import PLAIN
 
 # Chances that follow the rewards make the estimate's error wider in its tails than a normal one.
 ADAPTIVE_WIDENING = 1.1
@@ -42,7 +42,7 @@ class Rewards:
         self._slope = float(squares @ gaps) / self._squares if self._squares else 1 - 2 * self.mean
         if self._squares and rewards.min() >= 0:  # then some variance is left down to a mean of 0
             self._slope = min(self._slope, self._squares / self.count / self.mean)
-        self._z = float(ndtri(1 - alpha / 2)) * (ADAPTIVE_WIDENING if is_adaptive else 1)
+        self._z = PLAIN.critical(alpha) * (ADAPTIVE_WIDENING if is_adaptive else 1)
 
     def worth(self, weights: Floats, rows: np.ndarray | slice = slice(None)) -> Worth:
         """`weights` are those of these `rows`. Any other row has none."""

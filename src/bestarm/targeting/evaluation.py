@@ -3,11 +3,9 @@
 import os
 from typing import Any
 
-import numpy as np
-
 from bestarm.core.errors import InputError, check_alpha
 from bestarm.core.wording import level, plural, rounded
-from bestarm.reading.guessing.leaning import leaning_of
+from bestarm.reading.guessing.leaning import names_a_harm
 from bestarm.reading.logs import Columns, read_log
 from bestarm.targeting import sentences
 from bestarm.targeting.policies import chances_under, log_of
@@ -16,6 +14,7 @@ from bestarm.targeting.worths import (
     CERTAIN,
     FEWEST_EFFECTIVE,
     are_too_many,
+    interval_of,
     rewards_of,
     single_arms,
     worths_of,
@@ -69,14 +68,13 @@ def evaluate(
             _why_not(name, float(found.decisions @ weights) / rewards.count, worth.effective)
         )
 
-    is_rate, (value, low, high) = found.is_rate, worth.value
-    lowest, highest = (0.0, 1.0) if is_rate else (-np.inf, np.inf)
-    interval = max(low, lowest), min(high, highest)
+    is_rate, value, interval = found.is_rate, worth.value.value, interval_of(worth, found)
     shown = [sentences.amount(own, is_rate) for own in (value, *interval, rewards.mean)]
     difference = sentences.change_with_range(worth.gain.value, worth.gain[1:], is_rate, alpha)
     side = {1: "is higher", -1: "is lower", 0: "could be chance"}[worth.gain.side]
-    higher, lower = leaning_of(found.reward_name, ())
-    is_lower = lower > higher if found.lower_is_better is None else found.lower_is_better
+    is_lower = found.lower_is_better
+    if is_lower is None:
+        is_lower = names_a_harm(found.reward_name)
     return Evaluation(
         text=(
             f"With {name}, {found.reward_name} would have averaged {shown[0]} ({level(alpha)} range "

@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import ndtri
 
 from bestarm.analysis import Analysis, analyze
 from bestarm.core.arms import find_arm
@@ -18,6 +17,7 @@ from bestarm.reading import open_source
 from bestarm.reading.attempts import with_care
 from bestarm.reading.people import People, read_people
 from bestarm.stats.classical.intervals import Estimate
+from bestarm.stats.classical.yardsticks import PLAIN
 from bestarm.stats.inputs import as_generator
 from bestarm.targeting import sentences
 from bestarm.targeting.learned import groups_of
@@ -199,7 +199,7 @@ def _mean_of(values: Floats | Sequence[float], alpha: float) -> Estimate:
     if len(values) < 2:
         return Estimate(0.0, -np.inf, np.inf)
     mean, error = float(np.mean(values)), float(np.std(values, ddof=1) / np.sqrt(len(values)))
-    half = float(ndtri(1 - alpha / 2)) * error
+    half = PLAIN.critical(alpha) * error
     return Estimate(mean, mean - half, mean + half)
 
 

@@ -38,12 +38,16 @@ def are_too_many(unjudged: float, log: Log) -> bool:
     return bool(unjudged > 0.2 * np.sqrt(log.decisions.sum()))
 
 
+def interval_of(worth: off_policy.Worth, log: Log) -> tuple[float, float]:
+    _, low, high = worth.value
+    return (max(low, 0.0), min(high, 1.0)) if log.is_rate else (low, high)
+
+
 def worths_of(log: Log, each: list[off_policy.Worth], sign: float) -> tuple[Worth, ...]:
     """List those that the log can speak for, the best first."""
-    lowest, highest = (0.0, 1.0) if log.is_rate else (-np.inf, np.inf)
     worths = [
-        Worth(str(arm), value, (max(low, lowest), min(high, highest)), effective)
-        for arm, ((value, low, high), _, effective) in zip(log.arms, each, strict=True)
-        if effective >= FEWEST_EFFECTIVE
+        Worth(str(arm), own.value.value, interval_of(own, log), own.effective)
+        for arm, own in zip(log.arms, each, strict=True)
+        if own.effective >= FEWEST_EFFECTIVE
     ]
     return tuple(sorted(worths, key=lambda own: -sign * own.value))

@@ -60,6 +60,11 @@ def leaning_of(name: str, arms: Sequence[str], lowest: float = 0, highest: float
     return Leaning(higher=Strength.SURE) if _is_plainly_good(words) else Leaning()
 
 
+def names_a_harm(name: str) -> bool:
+    higher, lower = leaning_of(name, ())
+    return lower > higher
+
+
 def _is_a_trials_endpoint(name: str, arms: Sequence[str]) -> bool:
     """Against a placebo, a bare "outcome" is as often a relapse as a cure."""
     has_placebo = any("placebo" in v.words(arm) for arm in arms)

@@ -8,7 +8,7 @@ from msgspec import UNSET, Meta, Struct, UnsetType
 from bestarm.core.errors import InputError, as_fraction
 from bestarm.core.wording import listing
 from bestarm.reading.guessing.control import control_of
-from bestarm.reading.guessing.leaning import leaning_of
+from bestarm.reading.guessing.leaning import leaning_of, names_a_harm
 from bestarm.service import audience
 from bestarm.service.experiment import CONVERSION, MAX_ARMS, Arm, Goal, Metric, Plan, Span
 from bestarm.service.http.bodies import KEY, MAX_ATTRIBUTES, Body, Name, Text, text_of
@@ -229,13 +229,8 @@ def _metrics(given: list[NewMetric]) -> list[Metric]:
     harms = {event for metric in metrics if metric.lower_is_better for event in metric.events}
     for metric in metrics:
         if len(metric.events) > 1 and not metric.lower_is_better:
-            metric.subtracts = [own for own in metric.events if own in harms or _names_a_harm(own)]
+            metric.subtracts = [own for own in metric.events if own in harms or names_a_harm(own)]
     return metrics
-
-
-def _names_a_harm(event: str) -> bool:
-    higher, lower = leaning_of(event, ())
-    return lower > higher
 
 
 def _when(given: dict[str, Any] | None) -> dict[str, Any]:

@@ -6,11 +6,10 @@ from collections.abc import Sequence
 import sqlalchemy as sa
 from msgspec import Struct
 
+from bestarm.reading.dates import DAY
 from bestarm.service.routing import Enrolment
 from bestarm.service.storage import aliases, events, locks, units
 from bestarm.service.storage.events import Event
-
-_DAY = 86_400
 
 
 class Erased(Struct):
@@ -43,7 +42,7 @@ def leave_nameless(
 ) -> None:
     """Give a unit's place in one experiment to a random ID, with no times but the day of exposure."""
     name = f"nameless-{secrets.token_hex(12)}"
-    day = enrolment.exposed and enrolment.exposed // _DAY * _DAY
+    day = enrolment.exposed and enrolment.exposed // DAY * DAY
     units.enrol(connection, id, {name: enrolment._replace(exposed=day)})
     copies = []
     for number, event in enumerate(events.counted_in(id, own)):
