@@ -307,3 +307,19 @@ def test_two_segments_are_crossed(command, write):
         "y / de",
         "y / fr",
     ]
+
+
+@pytest.mark.parametrize(
+    "as_source", [lambda frame: frame, lambda frame: frame.write_csv().encode()]
+)
+def test_a_small_table_gives_the_same_figures_to_the_last_digit_every_time(as_source):
+    rng = np.random.default_rng(0)
+    frame = pl.DataFrame(
+        {
+            "arm": rng.choice(["A", "B"], 2000),
+            "revenue": rng.uniform(5, 60, 2000).round(2),
+            "views": rng.integers(0, 3, 2000),
+        }
+    )
+    results = [ba.analyze(as_source(frame), value="revenue", metrics="views") for _ in range(10)]
+    assert len({str(result.to_dict()) for result in results}) == 1

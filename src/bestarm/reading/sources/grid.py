@@ -6,14 +6,13 @@ from dataclasses import replace
 from itertools import accumulate, chain, islice, pairwise
 from typing import NamedTuple
 
-import narwhals as nw
 import polars as pl
 
 from bestarm.core.errors import InputError
 from bestarm.core.wording import listing, plural
 from bestarm.reading import vocabulary as v
 from bestarm.reading.dates import looks_like_date
-from bestarm.reading.sources.table import ORIGIN, ROW, NoRows, Table, check_width, of_frame
+from bestarm.reading.sources.table import ORIGIN, ROW, NoRows, Table, check_width, of_numbered
 from bestarm.reading.spelling import marks
 
 _HEADER_WORDS = v.ARM | v.PEOPLE | v.VISITS | v.CONVERSION | v.VALUE | v.TIME | v.PERSON | v.RATE
@@ -161,7 +160,7 @@ def of_rows(rows: Iterable[Row], header: Header | None = None) -> Table:
     lines = iter(body())
     chunks = iter(lambda: list(islice(lines, _CHUNK)), [])
     parts = [pl.DataFrame(chunk, schema, orient="row") for chunk in chunks]
-    table = of_frame(nw.from_native(pl.concat(parts or [pl.DataFrame(schema=schema)]).lazy()))
+    table = of_numbered(pl.concat(parts or [pl.DataFrame(schema=schema)]))
     skipped = (
         (f"Left out remarks and repeated headers: row {listing(remarks)}.",) if remarks else ()
     )

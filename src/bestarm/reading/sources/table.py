@@ -21,6 +21,7 @@ ROW = "__row__"  # numbers the rows as the user's file does
 ORIGIN = "__origin__"  # names the file or the sheet that a row came from
 SAMPLE_ROWS = 2000
 MAX_COLUMNS = 2000
+FEW_ROWS = 100_000
 
 
 class NoRows(InputError):
@@ -138,6 +139,7 @@ class Table:
         frame: All rows, with `ROW` and `ORIGIN` where the source has them.
         columns: The first rows of each column, by name.
         is_complete: Whether those first rows are all of them.
+        is_small: Whether it is known to have no more than `FEW_ROWS`, which are in memory.
         separator: What parts the cells of a text file; it hints at the decimal mark.
         origin: For several files or sheets, which one each row came from.
         derived: The metrics that were worked out, by their text.
@@ -149,6 +151,7 @@ class Table:
     frame: Frame
     columns: Mapping[str, Column]
     is_complete: bool
+    is_small: bool = False
     notes: tuple[str, ...] = ()
     separator: str | None = None
     sheet: str | None = None
@@ -222,8 +225,10 @@ class Table:
         return sorted({text_of(cell) for cell in collect(cells)[column.key].to_list()} - {""})
 
 
-def collect(frame: Frame) -> "nw.DataFrame[Any]":
-    options: dict[str, Any] = {"engine": "streaming"} if frame.implementation.is_polars() else {}
+def collect(frame: Frame, at_once: bool = False) -> "nw.DataFrame[Any]":
+    """A stream is added up in the order in which threads finish, so a sum's last digit varies."""
+    engine = "in-memory" if at_once else "streaming"
+    options: dict[str, Any] = {"engine": engine} if frame.implementation.is_polars() else {}
     return frame.collect(backend="polars", **options)
 
 
@@ -274,7 +279,12 @@ def of_frame(frame: Frame, names: Mapping[str, str] | None = None) -> Table:
 
 
 def of_polars(frame: pl.DataFrame | pl.LazyFrame) -> Table:
-    return of_frame(nw.from_native(frame.lazy().with_row_index(ROW, 1)))
+    return of_numbered(frame.with_row_index(ROW, 1))
+
+
+def of_numbered(frame: pl.DataFrame | pl.LazyFrame) -> Table:
+    table = of_frame(nw.from_native(frame.lazy()))
+    return replace(table, is_small=isinstance(frame, pl.DataFrame) and len(frame) <= FEW_ROWS)
 
 
 def check_width(columns: int) -> None:

@@ -65,6 +65,7 @@ class Layout:
     metrics: tuple[Placed, ...]
     exposed: dict[str, int] | None
     unused: list[Column]
+    is_small: bool
 
     @classmethod
     def of(cls, table: Table, spec: Spec, purpose: Purpose) -> Self:
@@ -84,6 +85,7 @@ class Layout:
             metrics=tuple(metrics),
             exposed=exposed,
             unused=_unused(table, spec, measures),
+            is_small=table.is_small,
         )
         layout._check()
         return layout

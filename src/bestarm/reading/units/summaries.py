@@ -63,21 +63,21 @@ def summarize_units(
         sums |= {name: nw.col(name).sum() for name in parts}
 
     # Products are taken about typical values, or those of large values would lose their digits.
-    typical = _first_means(frame, values) if pairs else []
+    typical = _first_means(frame, values, layout.is_small) if pairs else []
     for i, j in pairs:
         product = (values[i] - typical[i]) * (values[j] - typical[j])
         frame = frame.with_columns(product.alias(f"cross{i}_{j}"))
         sums[f"cross{i}_{j}"] = nw.col(f"cross{i}_{j}").sum()
-    groups = _collected(frame.group_by(keys).agg(**sums))
+    groups = _collected(frame.group_by(keys).agg(**sums), layout)
     groups = groups.with_columns(part for at in range(count) for part in _finished(at))
     if pairs:
         groups = groups.with_columns(_about_own_means(i, j, typical) for i, j in pairs)
     return groups
 
 
-def _first_means(frame: Frame, values: list[nw.Expr]) -> list[float]:
-    means = collect(frame.head(SAMPLE_ROWS).select(value.mean() for value in values)).row(0)
-    return [mean or 0.0 for mean in means]
+def _first_means(frame: Frame, values: list[nw.Expr], is_small: bool) -> list[float]:
+    means = frame.head(SAMPLE_ROWS).select(value.mean() for value in values)
+    return [mean or 0.0 for mean in collect(means, at_once=is_small).row(0)]
 
 
 def _finished(at: int) -> list[pl.Expr]:
@@ -112,7 +112,7 @@ def _summarize_totals(
         # Rows with different means stay apart, and are merged later without loss of precision.
         keys.append("mean")
         sums["squares0"] = nw.col("squares").sum()
-    groups = _collected(rows.frame.group_by(keys).agg(**sums))
+    groups = _collected(rows.frame.group_by(keys).agg(**sums), layout)
 
     units, totals = pl.col("units"), [pl.col(f"total{at}") for at in positions]
     derived = {f"known{at}": units for at in positions}
@@ -124,8 +124,8 @@ def _summarize_totals(
     return groups.with_columns(**derived)
 
 
-def _collected(groups: Frame) -> pl.DataFrame:
-    found = collect(groups.head(MAX_GROUPS + 1)).to_polars()
+def _collected(groups: Frame, layout: Layout) -> pl.DataFrame:
+    found = collect(groups.head(MAX_GROUPS + 1), at_once=layout.is_small).to_polars()
     if len(found) > MAX_GROUPS:
         named = ", ".join(option(name) for name in ("arm", "by", "time", "segment", "cluster"))
         raise InputError(
