@@ -44,6 +44,7 @@ nav:
       - examples/changes.md
       - examples/headlines.md
       - examples/power.md
+      - examples/vouchers.md
   - Look up:
       - methods.md
       - reference.md

@@ -167,15 +167,17 @@ def test_the_guides_curl_and_openfeature_examples(launch):
     assert server.counts() == (1, 1)
 
 
-def test_the_guide_to_roll_outs(launch):
+def test_the_guides_to_roll_outs_and_to_personalizing(launch):
     server = launch()
-    guide = (Path(__file__).parents[2] / "docs/rollouts.md").read_text(encoding="utf-8")
-    code = re.search(r"```sh\n(.*?)```", guide, re.DOTALL)[1]
-    subprocess.run(
-        ["bash", "-ec", code.replace("http://127.0.0.1:8000", server.url)],
-        env=server.environment,
-        check=True,
-    )
+    for page in ("targeting", "rollouts"):
+        guide = (Path(__file__).parents[2] / f"docs/{page}.md").read_text(encoding="utf-8")
+        code = re.search(r"```sh\n(.*?)```", guide, re.DOTALL)[1]
+        subprocess.run(
+            ["bash", "-ec", code.replace("http://127.0.0.1:8000", server.url)],
+            env=server.environment,
+            check=True,
+        )
+    assert server.admin.get("/api/experiments/banner/rows.csv").text.count("u1") == 1
     row = server.admin.get("/api/experiments/checkout/rows.csv").text.splitlines()[1].split(",")
     assert row[0].startswith("nameless") and [row[5], *row[7:9]] == ["1", "50.0", "1"]
 

@@ -144,3 +144,15 @@ def test_a_column_added_to_an_export_is_used():
     assert result.verdict.guardrails_harmed == ("errors",)
     closed = rows.filter(pl.col("period") < 4)["half"].value_counts().sort("half")
     assert [segment.visitors for segment in result.segments.each] == closed["count"].to_list()
+
+
+def test_the_first_formats_of_a_rule_and_of_a_contextual_bandit():
+    folder = RELEASE.with_name("targeting-1")
+    expected = json.loads((folder / "expected.json").read_text(encoding="utf-8"))
+    assert ba.Rule.load(folder / "rule.json").to_sql() == expected["sql"]
+    bandit = ba.ContextualBandit.load(folder / "bandit.json")
+    assert len(bandit.log()) == 40
+    for visitor, (arm, probability, id) in zip(
+        expected["visitors"], expected["decisions"], strict=True
+    ):
+        assert bandit.choose(visitor)[:3] == (arm, pytest.approx(probability), id)

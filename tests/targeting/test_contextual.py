@@ -311,7 +311,7 @@ def test_a_saved_bandit_goes_on_as_it_would_have(tmp_path_factory, steps, half_l
 def test_a_file_of_another_kind_or_a_damaged_one_is_refused(tmp_path):
     path = tmp_path / "bandit.json"
     ba.Bandit(ARMS).save(path)
-    with pytest.raises(ba.InputError, match=r"ContextualBandit\.save"):
+    with pytest.raises(ba.InputError, match=r"with Bandit\.load"):
         ba.ContextualBandit.load(path)
     trained(100).save(path)
     document = json.loads(path.read_text())

@@ -63,6 +63,10 @@ def test_every_kind_of_policy_on_a_contextual_bandits_log(tmp_path):
     rule.save(tmp_path / "rule.json")
     other.save(tmp_path / "bandit.json")
     logger.log().write_csv(tmp_path / "log.csv")
+    logger.save(tmp_path / "logger.json")
+    assert ba.evaluate(tmp_path / "logger.json", "B").value == ba.evaluate(logger, "B").value
+    with pytest.raises(ba.InputError, match=r"Open it with ContextualBandit\.load"):
+        ba.Bandit.load(tmp_path / "logger.json")
     by_bandit = (other.probabilities(frame) * rates).sum(axis=1).mean()
     truths = [
         ("B", rates[:, 1].mean()),

@@ -175,3 +175,7 @@ def test_the_command_its_report_and_its_charts(command, tmp_path):
     assert "mail=0.4" in command("target", file, "--cost", "0.4")[2]
     assert ba.charts.groups(found).to_dict() and ba.charts.worths(found).to_dict()
     assert found.to_frame()["arm"].to_list() == [line.arm for line in found.rule.lines]
+
+
+def test_a_column_that_numbers_the_rows_is_no_feature_whatever_its_name():
+    assert "place" not in ba.target(PLANTED.with_row_index("place", 1)).features

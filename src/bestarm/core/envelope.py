@@ -2,8 +2,10 @@
 
 import json
 import os
+import re
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -13,6 +15,7 @@ from bestarm.core.errors import InputError
 from bestarm.core.saving import write_atomically
 
 Loaded = TypeVar("Loaded")
+_OPENING = b'{"format": "bestarm.'
 
 
 class Envelope(NamedTuple):
@@ -35,10 +38,11 @@ class Envelope(NamedTuple):
     def read(self, path: str | os.PathLike[str], build: Callable[[Any], Loaded]) -> Loaded:
         """`build` makes the thing from its state."""
         document = document_at(path, self.noun)
-        if document.get("format") != f"bestarm.{self.name}":
-            raise InputError(
-                f"{path} is not a saved {self.noun}. Give a file that {self.name}.save wrote."
+        if (name := class_in(document)) != self.name:
+            mend = (
+                f"Open it with {name}.load." if name else f"Give one that {self.name}.save wrote."
             )
+            raise InputError(f"{path} is not a file of a saved {self.name}. {mend}")
         if document.get("version") not in range(1, self.version + 1):
             raise InputError(
                 f"{path} has format version {document.get('version')!r}, and this release reads "
@@ -63,6 +67,18 @@ def document_at(path: str | os.PathLike[str], noun: str) -> dict[str, Any]:
     except (ValueError, RecursionError):
         raise _damaged(path, noun, "it is not whole JSON") from None
     return document if isinstance(document, dict) else {}
+
+
+def is_saved(path: Any) -> bool:
+    """Tell what `write` wrote from a table in JSON, by its first bytes."""
+    with suppress(OSError, TypeError, ValueError), Path(path).expanduser().open("rb") as file:
+        return file.read(len(_OPENING)) == _OPENING
+    return False
+
+
+def class_in(document: dict[str, Any]) -> str | None:
+    found = re.fullmatch(r"bestarm\.([A-Za-z]{1,40})", str(document.get("format")))
+    return found[1] if found else None
 
 
 def _damaged(path: object, noun: str, cause: str) -> InputError:

@@ -25,6 +25,7 @@ from bestarm.reading.sources.table import NoRows, Table, collect, of_frame
 
 COLUMN = "bestarm"
 VERSION = 2
+SHOWN = "shown_id"  # the arm that a visitor saw, if the experiment personalizes
 SUMMARIES = ("mean", "sd", "nonzero", "absolute")  # of a value, in a row of totals
 _SETTINGS: dict[str, Any] = {
     "control": str, "alpha": float, "margin": float | None, "lower_is_better": bool,

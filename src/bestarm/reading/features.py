@@ -14,7 +14,8 @@ _CODES = frozenset({"zip", "postcode", "plz", "code"})
 
 
 def could_describe(column: Column) -> bool:
-    is_a_key = column.is_row_number or column.is_date or v.names_a_persons_id(column.name)
+    numbers_the_rows = column.is_row_number or (column.counts_up and len(column.cells) >= 100)
+    is_a_key = numbers_the_rows or column.is_date or v.names_a_persons_id(column.name)
     return bool(column.filled) and not is_a_key
 
 

@@ -216,7 +216,8 @@ def _of_an_export(table: Table, named: Columns) -> Log:
     closed = table.columns["period"].text.cast(nw.Int64) < export.settings["closed_periods"]
     where = closed & (table.columns["probability"].text != "")
     outcome = "conversions" if export.is_rate else "value" if export.raw else "mean"
-    log = _of_a_table(table, Columns("arm_id", named.reward or outcome), True, where)
+    arm = exported.SHOWN if exported.SHOWN in table.columns else "arm_id"
+    log = _of_a_table(table, Columns(arm, named.reward or outcome), True, where)
     if not export.raw:
         names = [name for name in ("visitors", "sd") if name in table.columns]
         cells = expressions_of(table, [table.columns[name] for name in names], None)

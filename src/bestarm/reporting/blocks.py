@@ -25,12 +25,16 @@ class Axis(NamedTuple):
 
 @dataclass(frozen=True)
 class Grid:
-    """A table. `left` columns hold names; `optional` ones go first when room is short."""
+    """A table. `left` columns hold names; `optional` ones go first when room is short.
+
+    If it `wraps`, the first column's text is never cut.
+    """
 
     header: Sequence[str | Axis]
     rows: Sequence[Sequence[str | Bar]]
     left: tuple[int, ...] = (0,)
     optional: tuple[int, ...] = ()
+    wraps: bool = False
 
 
 @dataclass(frozen=True)

@@ -24,16 +24,16 @@ def render(result: Any) -> str:
 
 
 def wrap(text: str, first: str = "") -> str:
+    return "\n".join(_lines(text, WIDTH - 1, first, " " * len(first)))
+
+
+def _lines(text: Any, width: int, first: str = "", indent: str = "") -> list[str]:
     # textwrap counts characters, so a wide one is padded for the count.
     padded = "".join(c + "\0" * (cell_len(c) == 2) for c in printable(text))
-    lines = textwrap.fill(
-        padded,
-        WIDTH - 1,
-        initial_indent=first,
-        subsequent_indent=" " * len(first),
-        break_on_hyphens=False,
+    lines = textwrap.wrap(
+        padded, width, initial_indent=first, subsequent_indent=indent, break_on_hyphens=False
     )
-    return lines.replace("\0", "")
+    return [line.replace("\0", "") for line in lines]
 
 
 def _facts(facts: Facts) -> str:
@@ -65,8 +65,13 @@ def _grid(grid: Grid) -> str:
     for at in widths:
         if isinstance(columns[at][0], Axis):
             widths[at] = max(widths[at], min(widths[at] - excess(), _LONGEST_BAR))
-    drawn = [[_cell(cell, widths[at], at in grid.left) for cell in columns[at]] for at in widths]
-    return "\n".join(_GAP.join(row).rstrip() for row in zip(*drawn, strict=True))
+    lines = []
+    for row in zip(*(columns[at] for at in widths), strict=True):
+        first, *more = _lines(row[0], widths[0], indent="  ") if grid.wraps else row[:1]
+        cells = zip(widths, [first, *row[1:]], strict=True)
+        drawn = (_cell(cell, widths[at], at in grid.left) for at, cell in cells)
+        lines += [_GAP.join(drawn).rstrip(), *more]
+    return "\n".join(lines)
 
 
 def _width(column: list[Any]) -> int:

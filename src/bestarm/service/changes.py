@@ -6,8 +6,8 @@ import sqlalchemy as sa
 from sqlalchemy.exc import IntegrityError
 
 from bestarm.core.wording import listing, percent
-from bestarm.service import audience
-from bestarm.service.experiment import MAX_ARMS, Arm, Experiment, Plan, State
+from bestarm.service import audience, personalizing
+from bestarm.service.experiment import MAX_ARMS, PERSONALIZED, Arm, Experiment, Plan, State
 from bestarm.service.refusals import Refusal
 from bestarm.service.storage import experiments, history, locks
 from bestarm.service.storage.experiments import Record
@@ -56,6 +56,8 @@ def set_state(
         raise Refusal(
             409, f"{rolled_out} was stopped for harm. To roll it out anyway, restore it first."
         )
+    if experiment.plan.personalizes and rolled_out == PERSONALIZED and not experiment.scorecard:
+        raise Refusal(409, f"{PERSONALIZED} has learned nothing yet. Wait, or choose another arm.")
     if state == "paused" and experiment.state in ("rolled_back", "finished"):
         raise Refusal(409, "A pause would show earlier visitors their arms again. Resume first.")
     experiment.state, experiment.rolled_out = state, rolled_out
@@ -95,6 +97,8 @@ def add_arm(arm: Arm, experiment: Experiment) -> str:
         raise Refusal(409, f"An experiment may have {MAX_ARMS} arms. Create a new one.")
     arm.weight = min(own.weight for own in experiment.plan.arms)
     experiment.plan.arms.append(arm)
+    if experiment.plan.personalizes:
+        personalizing.check(experiment.plan)
     return f"Added the arm {arm.name}."
 
 

@@ -10,16 +10,20 @@ from msgspec import Struct
 
 from bestarm.core.wording import listing
 from bestarm.service.refusals import Refusal
+from bestarm.targeting.scorecard import Scorecard
 
-Goal: TypeAlias = Literal["decide", "earn", "even"]
+Goal: TypeAlias = Literal["decide", "earn", "even", "personalize"]
+WEIGHED_BY_HAND = ("even", "personalize")
 State: TypeAlias = Literal["running", "paused", "rolled_back", "finished"]
 MAX_ARMS = 50
+# The goal personalize adds an arm of this name, whose visitors each see the other that suits them.
+PERSONALIZED = "Personalized"
 CONVERSION = "conversion"  # the event of an experiment that names no metric
 _ROUNDING = 1e-12
 
 
 class Arm(Struct):
-    """With the goal even, an arm's share of the traffic is in proportion to its `weight`."""
+    """With the goals even and personalize, an arm's share of the traffic is in proportion to its `weight`."""
 
     name: str
     payload: Any = None
@@ -99,6 +103,10 @@ class Plan(Struct):
     webhook: str | None
     private: bool
 
+    @property
+    def personalizes(self) -> bool:
+        return self.goal == "personalize"
+
 
 class Experiment(Struct, kw_only=True):
     """Periods are numbered from 0, and `period` is the one under way.
@@ -112,6 +120,7 @@ class Experiment(Struct, kw_only=True):
         closed: How many periods have had their whole window, and take no more writes.
         held: How many of those could drop no arm.
         dropped: How many of those have lost their units' rows to age.
+        scorecard: What `PERSONALIZED` chooses by in this period. It has no traffic without one.
     """
 
     plan: Plan
@@ -130,6 +139,7 @@ class Experiment(Struct, kw_only=True):
     held: int = 0
     dropped: int = 0
     next_closing: float | None = None
+    scorecard: Scorecard | None = None
 
     @property
     def names(self) -> list[str]:
@@ -158,6 +168,8 @@ class Experiment(Struct, kw_only=True):
     def weighted(self, shares: Iterable[float]) -> list[float]:
         """Tilt a policy's shares by the arms' own weights."""
         parts = [share * arm.weight for share, arm in zip(shares, self.plan.arms, strict=True)]
+        if self.plan.personalizes and self.scorecard is None:
+            parts[self.position(PERSONALIZED)] = 0.0
         whole = math.fsum(parts)
         return [part / whole for part in parts]
 

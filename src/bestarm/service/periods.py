@@ -6,9 +6,10 @@ import sqlalchemy as sa
 
 from bestarm.service.experiment import Experiment
 from bestarm.service.refusals import Busy
-from bestarm.service.storage import experiments, history, locks, tallies
+from bestarm.service.storage import experiments, history, locks, models, tallies
 from bestarm.service.storage.experiments import Record
 from bestarm.service.storage.history import News
+from bestarm.targeting.scorecard import Scorecard
 
 
 class Review(NamedTuple):
@@ -18,6 +19,8 @@ class Review(NamedTuple):
     weights: list[float]
     news: list[News]
     checkpoint: bytes | None
+    scorecard: Scorecard | None
+    model: bytes | None
 
 
 def close_windows(connection: sa.Connection, key: str, now: float) -> Record:
@@ -27,7 +30,7 @@ def close_windows(connection: sa.Connection, key: str, now: float) -> Record:
     experiment, plan = record.experiment, record.experiment.plan
     if experiment.next_closing is None or now < experiment.next_closing:
         return record
-    experiment.next_closing = None
+    experiment.next_closing, closed_before = None, experiment.closed
     for ended in experiments.ends_from(connection, record.id, experiment.closed):
         if now < ended + plan.window_seconds:
             experiment.next_closing = ended + plan.window_seconds
@@ -36,6 +39,10 @@ def close_windows(connection: sa.Connection, key: str, now: float) -> Record:
         if is_in_the_hold and experiment.held == experiment.closed:
             experiment.held += 1
         experiment.closed += 1
+    if plan.personalizes:
+        experiments.forget_scorecards(
+            connection, record.id, range(closed_before, experiment.closed)
+        )
     experiments.save(connection, record)
     return record
 
@@ -53,11 +60,14 @@ def reweigh(
         raise Busy
     if review.checkpoint:
         tallies.set_checkpoint(connection, record.id, review.checkpoint)
-    is_over = review.weights != experiment.weights
+    if review.model:
+        models.store(connection, record.id, review.model)
+    is_over = (review.weights, review.scorecard) != (experiment.weights, experiment.scorecard)
     if record.period_end is not None:  # it has visitors, so it runs its time
         is_over = now >= record.period_end or experiment.plan.arms != record.experiment.plan.arms
         is_over |= experiment.retired != record.experiment.retired
     if is_over:
+        experiment.scorecard = review.scorecard
         begin_period(connection, record, experiment, review.weights, now)
     if is_over or experiment != record.experiment:
         record.experiment = experiment

@@ -11,8 +11,10 @@ import msgspec
 from msgspec import Struct
 
 from bestarm.service import audience
-from bestarm.service.experiment import Experiment, Metric, Plan
+from bestarm.service.attributes import features_among
+from bestarm.service.experiment import PERSONALIZED, Experiment, Metric, Plan
 from bestarm.service.refusals import Refusal
+from bestarm.targeting.scorecard import Scorecard
 
 Reason: TypeAlias = Literal[
     "assigned", "preview", "crawler", "paused", "retired", "finished", "rolled_back",
@@ -45,13 +47,31 @@ class Visit(NamedTuple):
 
 
 class Enrolment(NamedTuple):
-    """A unit's arm. Until it is `exposed`, the arm is only kept for it, and it is not counted."""
+    """A unit's arm. Until it is `exposed`, the arm is only kept for it, and it is not counted.
+
+    Only the goal personalize has what was `shown`, and the `attributes`, as JSON. The
+    `probability` is that of what was shown.
+    """
 
     arm: int
     period: int
     probability: float | None
     exposed: float | None = None
     saw_two_arms: bool | None = None
+    shown: int | None = None
+    attributes: Any = None
+
+    @property
+    def seen(self) -> int:
+        return self.arm if self.shown is None else self.shown
+
+
+class Split(NamedTuple):
+    """How a period gives out its arms."""
+
+    period: int
+    weights: list[float]
+    scorecard: Scorecard | None
 
 
 class Assigned(Struct):
@@ -94,12 +114,14 @@ class Router:
         self.key = experiment.plan.key
         self.retired = {experiment.position(name) for name in experiment.retired}
         self._control = experiment.position(experiment.plan.control)
-        self._limits = list(accumulate(experiment.weights))
+        self._split = Split(experiment.period, experiment.weights, experiment.scorecard)
         self._salt = bytes.fromhex(experiment.salt)
-        arms = [arm for arm in experiment.plan.arms if arm.name not in experiment.retired]
-        self._has_one_type = len({_type_of(arm.payload) for arm in arms}) == 1
 
         plan = experiment.plan
+        self._personalized = experiment.position(PERSONALIZED) if plan.personalizes else None
+        unseen = {*self.retired, self._personalized}
+        arms = [arm for at, arm in enumerate(plan.arms) if at not in unseen]
+        self._has_one_type = len({_type_of(arm.payload) for arm in arms}) == 1
         self._slots = audience.open_slots(plan, experiment.slots)
         # The experiments of a layer agree on each unit's slot, which has no bearing on its arm.
         self._slot_salt = hashlib.sha256((plan.layer or experiment.salt).encode()).digest()
@@ -116,9 +138,9 @@ class Router:
                 return Refusal(
                     422, f"There is no arm {visit.preview!r} to preview. Check its name."
                 )
-            return self.reply(experiment.position(visit.preview), "preview")
+            return self.reply(self._shown_for(visit.preview, visit), "preview")
         if experiment.rolled_out is not None:
-            return self.reply(experiment.position(experiment.rolled_out), "finished")
+            return self.reply(self._shown_for(experiment.rolled_out, visit), "finished")
         if experiment.state == "rolled_back":
             return self.reply(self._control, "rolled_back")
         if visit.needs_one_type and not self._has_one_type:
@@ -131,9 +153,9 @@ class Router:
         if visit.is_taken:
             return self.reply(self._control, "outside_traffic")
         if enrolment and enrolment.exposed is not None:
-            if enrolment.arm in self.retired:
+            if self._is_retired(enrolment):
                 return self.reply(self._control, "retired")
-            return self.reply(enrolment.arm, "assigned", enrolment.probability)
+            return self.reply(enrolment.seen, "assigned", enrolment.probability)
         return self._unless_it_may_enter(visit)
 
     def _unless_it_may_enter(self, visit: Visit) -> Assigned | Refusal | None:
@@ -151,29 +173,41 @@ class Router:
                 return self.reply(self._control, "outside_traffic")
         return None
 
-    def drawn(self, unit: str, kept: Enrolment | None = None) -> Enrolment:
+    def drawn(self, visit: Visit, kept: Enrolment | None = None) -> Enrolment:
         """An arm that was `kept` belongs to the period of its draw, and lapses when that closes."""
-        period, weights = self.experiment.period, self.experiment.weights
         if kept is None or kept.period < self.experiment.closed:
-            arm = self._arm_of(unit, self._limits)
-        elif kept.arm in self.retired:
+            return self.drawn_in(self._split, visit)
+        if self._is_retired(kept):
             # The same luck would send all of that arm's units to its neighbours.
-            arm = self._arm_of(f"{unit}\n", self._limits)
-        else:
-            return kept
-        return Enrolment(arm, period, weights[arm])
+            return self.drawn_in(self._split, visit._replace(luck=f"{visit.seed}\n"))
+        return kept
 
-    def drawn_in(self, unit: str, period: int, weights: list[float]) -> Enrolment:
-        """Give the draw that the unit had in an earlier period."""
-        arm = self._arm_of(unit, list(accumulate(weights)))
-        return Enrolment(arm, period, weights[arm])
+    def drawn_in(self, split: Split, visit: Visit) -> Enrolment:
+        period, weights, scorecard = split
+        limits = list(accumulate(weights))
+        arm = bisect_right(limits, _luck(visit.seed, self._salt) * limits[-1])
+        if self._personalized is None:
+            return Enrolment(arm, period, weights[arm])
+        features = features_among(visit.attributes)
+        chosen = scorecard.choice(features, self.retired) if scorecard else self._control
+        shown = chosen if arm == self._personalized else arm
+        probability = weights[shown] + weights[self._personalized] * (shown == chosen)
+        attributes = msgspec.json.encode(features).decode()
+        return Enrolment(arm, period, probability, shown=shown, attributes=attributes)
 
     def reply(self, at: int, reason: Reason, probability: float | None = None) -> Assigned:
         arm = self.experiment.plan.arms[at]
         return Assigned(arm.name, arm.payload, reason, probability)
 
-    def _arm_of(self, unit: str, limits: list[float]) -> int:
-        return bisect_right(limits, _luck(unit, self._salt) * limits[-1])
+    def _shown_for(self, name: str, visit: Visit) -> int:
+        arm, scorecard = self.experiment.position(name), self.experiment.scorecard
+        if arm != self._personalized:
+            return arm
+        features = features_among(visit.attributes)
+        return scorecard.choice(features, self.retired) if scorecard else self._control
+
+    def _is_retired(self, enrolment: Enrolment) -> bool:
+        return enrolment.arm in self.retired or enrolment.shown in self.retired
 
 
 def unless_an_id(unit: str) -> Refusal | None:

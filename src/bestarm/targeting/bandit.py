@@ -186,7 +186,7 @@ class ContextualBandit:
     def features(self) -> list[str]:
         """The names of those that it has seen."""
         with self._lock:
-            return self._learner.features
+            return self._learner.encoder.features
 
     @property
     def trials(self) -> int:

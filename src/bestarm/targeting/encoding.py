@@ -65,6 +65,10 @@ class Encoder:
         self.blank = [1.0]
         self._spellings: dict[tuple[str, str | bool], int] = {}  # those seen before, as they came
 
+    @property
+    def features(self) -> list[str]:
+        return [*self.numbers, *self.categories]
+
     def row(self, features: Mapping[str, Any], learns: bool = True) -> list[float]:
         """If any feature is at fault, nothing has changed."""
         row, numbers, spellings = self.blank.copy(), self.numbers, self._spellings

@@ -13,12 +13,13 @@ import numpy as np
 
 from bestarm.core.arrays import Flags, Floats, Ints
 from bestarm.stats.compiled import inline, kernel
+from bestarm.targeting.labels import FARTHEST
 
 COUNT, MEAN, SQUARES, IS_NUMBER = range(4)  # the rows of `running`, which has each column's figures
 SCORE, NOISE, NOISE_COUNT = range(3)  # the rows of `fits`, which has each scale's
 OPTIMISM, SOFTNESS, EXPLORING = 1.25, 0.15, 0.01
 _FAINTEST = -4.0  # a scale whose log-score is this far behind has no say
-_FARTHEST = 5.0  # standard deviations
+NUMBER_SCALE = 0.5  # which gives a number about the spread of a level
 _TAILS = 4.0  # the degrees of freedom by which amounts are scored
 
 # Sums may be reordered, so that they run in parallel. NaN keeps its meaning.
@@ -37,7 +38,7 @@ def standardize(raw: Floats, running: Floats, z: Floats) -> None:
         gap = _add(running[:, at], value)
         if running[IS_NUMBER, at]:
             spread = math.sqrt(running[SQUARES, at] / running[COUNT, at])
-            gap = 0.5 * min(max(gap / spread, -_FARTHEST), _FARTHEST) if spread else 0.0
+            gap = NUMBER_SCALE * min(max(gap / spread, -FARTHEST), FARTHEST) if spread else 0.0
         z[at] = gap
 
 

@@ -13,6 +13,7 @@ from bestarm.core.wording import shorten
 
 LARGEST = 1e15
 LONGEST_LABEL = 200
+FARTHEST = 5.0  # standard deviations; a number beyond them counts as if it were there
 
 
 def plain(name: Any, value: Any) -> float | str | None:
@@ -27,6 +28,11 @@ def plain(name: Any, value: Any) -> float | str | None:
     if not abs(value if isinstance(value, int) else float(value)) <= LARGEST:
         raise unusable(name, value)
     return float(value)
+
+
+def is_number(value: Any) -> bool:
+    """Say whether a value of JSON is one that can be learned from."""
+    return type(value) in (int, float) and abs(value) <= LARGEST
 
 
 def unusable(name: Any, value: Any) -> InputError:

@@ -1,12 +1,12 @@
 """What a contextual bandit has learned, and whether that beats the best single arm."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
-from bestarm.core.arrays import Floats
+from bestarm.core.arrays import Floats, Ints
 from bestarm.core.errors import InputError
 from bestarm.core.wording import listing, percent, plural, shorten
 from bestarm.reading.logs import Log
@@ -30,17 +30,35 @@ NONE_SETTLED = (
 _WORTH_A_LINE = 0.02  # of the people
 
 
+class Outline(NamedTuple):
+    """A few lines that give a model's favourite arm for the share `agreement` of people."""
+
+    rule: Rule
+    groups: tuple[Group, ...]
+    agreement: float
+
+    @property
+    def sentence(self) -> str:
+        share = percent(self.agreement)
+        return f"These lines give its favourite arm for {share} of the latest people."
+
+
+def outline_of(features: pl.DataFrame, favourite: Ints, arms: tuple[Any, ...]) -> Outline:
+    is_favourite = (favourite == np.arange(len(arms))[:, None]) * 1.0
+    rule = best_rule(binned(features), is_favourite, arms, 0, _WORTH_A_LINE * len(favourite))
+    line = rule.line_of(features) if features.width else np.zeros(len(favourite), dtype=np.int64)
+    given = np.array([arms.index(own.arm) for own in rule.lines])[line]
+    shares = np.bincount(line, minlength=len(rule.lines)) / len(line)
+    return Outline(rule, groups_of(rule, shares), float((given == favourite).mean()))
+
+
 def learned_from(
     log: Log, features: pl.DataFrame, chances: Floats, sign: float, alpha: float
 ) -> Learned:
     """`log` has the decisions whose rewards are in. `chances` are the arms' for the `features`, now."""
     if not len(log.arm):
         raise InputError(NONE_SETTLED)
-    favourite = chances.argmax(axis=1)
-    is_favourite = (favourite == np.arange(len(log.arms))[:, None]) * 1.0
-    rule = best_rule(binned(features), is_favourite, log.arms, 0, _WORTH_A_LINE * len(favourite))
-    line = rule.line_of(features) if features.width else np.zeros(len(favourite), dtype=np.int64)
-    given = np.array([log.arms.index(own.arm) for own in rule.lines])[line]
+    outline = outline_of(features, chances.argmax(axis=1), log.arms)
 
     rewards = rewards_of(log, alpha)
     each = single_arms(log, rewards)
@@ -70,16 +88,13 @@ def learned_from(
         text.append(
             f"Too little is known of what {listing(unknown, 'or')} would earn for everyone."
         )
-    agreement = float((given == favourite).mean())
-    text.append(
-        f"These lines give its favourite arm for {percent(agreement)} of the latest people."
-    )
+    text.append(outline.sentence)
     return Learned(
         text=" ".join(text),
         status="personalize" if is_ahead else "same_for_all",
-        rule=rule,
-        agreement=agreement,
-        groups=groups_of(rule, np.bincount(line, minlength=len(rule.lines)) / len(line)),
+        rule=outline.rule,
+        agreement=outline.agreement,
+        groups=outline.groups,
         value=rewards.mean,
         best_arm=None if best is None else log.arms[best],
         gain=gain,

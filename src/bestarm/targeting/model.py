@@ -42,6 +42,12 @@ class Model:
         self._fits[NOISE_COUNT] = np.maximum(share * self._fits[NOISE_COUNT], _NOISE_PRIOR)
         self._set(solved[..., -1], (solved[..., :-1] + solved[..., :-1].mT) / 2)
 
+    def slopes(self) -> Floats:
+        """Give each arm's own, averaged over the scales by how well those have predicted."""
+        say = np.exp(self._fits[SCORE] - self._fits[SCORE].max())
+        slopes: Floats = np.average(self._means[:, :-1], axis=0, weights=say)
+        return slopes
+
     def state(self) -> dict[str, Any]:
         return {"means": self._means, "covariances": self._covariances, "fits": self._fits}
 

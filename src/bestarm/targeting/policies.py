@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from bestarm.core.arrays import Floats
-from bestarm.core.envelope import document_at
+from bestarm.core.envelope import class_in, document_at, is_saved
 from bestarm.core.errors import InputError, check_number
 from bestarm.core.wording import listing, nearest, shorten
 from bestarm.live import Bandit
@@ -30,7 +30,9 @@ class Chances(NamedTuple):
 
 
 def log_of(bandit: Any) -> Log | None:
-    """Give a bandit's own log, and None for anything else."""
+    """Give a bandit's own log, or that of a saved one, and None for anything else."""
+    if is_saved(bandit):
+        bandit = _loaded(str(bandit), [])
     if _is_contextual(bandit):
         log = bandit.log()
         waiting = log["reward"].is_null().arg_true()
@@ -93,12 +95,12 @@ def _is_contextual(given: Any) -> bool:
 def _loaded(path: str, arms: list[str]) -> Any:
     if not re.search(r"\.j\w+$", path) and not Path(path[:200]).is_file():
         raise _never_chosen(path, arms)
-    kind = document_at(path, "policy").get("format")
-    if kind == "bestarm.ContextualBandit":
+    kind = class_in(document_at(path, "policy"))
+    if kind == "ContextualBandit":
         from bestarm.targeting.bandit import ContextualBandit
 
         return ContextualBandit.load(path)
-    return (Bandit if kind == "bestarm.Bandit" else Rule).load(path)
+    return (Bandit if kind == "Bandit" else Rule).load(path)
 
 
 def _of_shares(shares: Mapping[Any, Any], log: Log) -> Floats:

@@ -107,15 +107,19 @@ class Column:
         return self.is_number or self.flag is not None
 
     @cached_property
-    def is_row_number(self) -> bool:
+    def counts_up(self) -> bool:
         first = self.cells[0]
-        if vocabulary.letters(self.name) in ("rownames", "unnamed0"):  # from R and from pandas
-            return self.is_whole
         if first not in ("0", "1"):
             return False
-        counts_up = list(self.cells) == [str(int(first) + at) for at in range(len(self.cells))]
+        return list(self.cells) == [str(int(first) + at) for at in range(len(self.cells))]
+
+    @cached_property
+    def is_row_number(self) -> bool:
+        if vocabulary.letters(self.name) in ("rownames", "unnamed0"):  # from R and from pandas
+            return self.is_whole
         is_unnamed = not vocabulary.words(self.name)
-        return counts_up and (is_unnamed or vocabulary.mentions(self.name, vocabulary.ROW_NUMBER))
+        is_named_so = is_unnamed or vocabulary.mentions(self.name, vocabulary.ROW_NUMBER)
+        return is_named_so and self.counts_up
 
 
 class Derived(NamedTuple):

@@ -32,7 +32,7 @@ def _groups(groups: Sequence[Group], result: Found) -> Grid:
         for row, own in zip(rows, groups, strict=True):
             ends = [change(end, result.is_rate) for end in own.gain_interval or ()]
             row += ["" if own.gain is None else change(own.gain, result.is_rate), " to ".join(ends)]
-    return Grid(header, rows, left=(0, 1), optional=(4, 3))
+    return Grid(header, rows, left=(0, 1), optional=(4, 3), wraps=True)
 
 
 def _arms(result: Found) -> Grid:

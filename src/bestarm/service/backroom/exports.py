@@ -11,16 +11,18 @@ from datetime import UTC, datetime
 from itertools import chain
 from typing import Any, Literal, NamedTuple, TypeAlias
 
+import msgspec
 import numpy as np
 import sqlalchemy as sa
 from numpy.typing import NDArray
 
 from bestarm.core.arrays import Floats
 from bestarm.live import ledger
-from bestarm.reading.exported import COLUMN, SUMMARIES, Export, Further
+from bestarm.reading.exported import COLUMN, SHOWN, SUMMARIES, Export, Further
 from bestarm.service.backroom.restoring import outcome_name, settings_of
-from bestarm.service.experiment import Metric
+from bestarm.service.experiment import Experiment, Metric
 from bestarm.service.refusals import unknown_experiment
+from bestarm.service.routing import Enrolment
 from bestarm.service.storage import events, experiments, tallies, units
 from bestarm.service.storage.experiments import Record
 
@@ -71,7 +73,13 @@ def _header(bookmark: Bookmark) -> list[str]:
         outcomes = ["conversions" if export.is_rate else "value"]
         further = [own.column for own in export.further]
         keys = ["unit", "period", "arm", "arm_id", "exposed_at"]
-        return [*keys, *outcomes, "probability", *further, "saw_two_arms", COLUMN]
+        names = [*keys, *outcomes, "probability", *further, "saw_two_arms"]
+        if experiment.plan.personalizes:
+            names += ["shown", SHOWN]
+            taken = {*names, COLUMN}
+            for name in _features(experiment):
+                names.append(f"attribute {name}" if name.lower() in taken else _as_text(name))
+        return [*names, COLUMN]
     outcomes = ["conversions"] if experiment.primary.is_rate else list(SUMMARIES)
     further = [name for own in export.further for name in own.summary_columns]
     return ["period", "arm", "arm_id", "visitors", *outcomes, "probability", *further, COLUMN]
@@ -122,7 +130,18 @@ def _of_units(
         exposed = datetime.fromtimestamp(own.exposed, UTC).isoformat()
         keys = [_as_text(unit), own.period, names[own.arm], own.arm, exposed]
         rows.append([*keys, first, own.probability, *further, int(own.saw_two_arms or 0)])
+        if own.shown is not None:
+            rows[-1] += [names[own.shown], own.shown, *_attributes(own, _features(experiment))]
     return rows, next(reversed(found)) if len(found) == _ROWS_A_PART else None
+
+
+def _features(experiment: Experiment) -> list[str]:
+    return experiment.scorecard.features if experiment.scorecard else []
+
+
+def _attributes(enrolment: Enrolment, names: list[str]) -> list[Any]:
+    given = msgspec.json.decode(enrolment.attributes or "{}")
+    return [_as_text(own) if isinstance(own, str) else own for own in map(given.get, names)]
 
 
 def _of_periods(

@@ -1,5 +1,6 @@
 """The dashboard's pages, as HTML. The browser draws their charts."""
 
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -7,8 +8,10 @@ import jinja2
 import sqlalchemy as sa
 import vl_convert
 
-from bestarm.reporting.pages import page_of, templates
+from bestarm.analysis import Analysis
+from bestarm.reporting.pages import Page, page_of, templates
 from bestarm.service.backroom import views
+from bestarm.targeting.results import Learned
 
 # The interpreter spares the page's policy an exception for eval.
 _DRAW = """
@@ -38,14 +41,22 @@ def overview(connection: sa.Connection, now: float, values: dict[str, Any]) -> s
 
 
 def experiment(connection: sa.Connection, key: str, now: float, values: dict[str, Any]) -> str:
-    details, analysis = views.inspect(connection, key, now)
+    details, analysis, learned = views.inspect(connection, key, now)
     own: dict[str, Any] = {
         "experiment": details,
-        "page": analysis and page_of(analysis),
+        "page": analysis and _page_of(analysis, learned),
         "in_the_browser": True,
     }
     own["history"] = views.history_of(connection, key).history
     return render("experiment", values | own)
+
+
+def _page_of(analysis: Analysis, learned: Learned | None) -> Page:
+    page = page_of(analysis)
+    if learned is None:
+        return page
+    who_gets_what = [learned.text, *page_of(learned).sections["Who gets what"]]
+    return replace(page, sections={"Who gets what": who_gets_what} | page.sections)
 
 
 def charts_script(connection: sa.Connection) -> str:

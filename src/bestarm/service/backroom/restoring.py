@@ -1,12 +1,9 @@
 """A stored experiment as a live one: its checkpoint, then the periods since."""
 
-import io
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
 
-import msgspec
 import numpy as np
 import sqlalchemy as sa
 
@@ -18,6 +15,7 @@ from bestarm.live.experiment import LiveExperiment
 from bestarm.live.ledger import VISITORS
 from bestarm.policies import GOALS
 from bestarm.reading import Reading
+from bestarm.service.backroom.packing import UNREADABLE, packed, unpacked
 from bestarm.service.experiment import CONVERSION, Experiment
 from bestarm.service.storage import experiments, tallies
 from bestarm.service.storage.experiments import Record
@@ -55,8 +53,9 @@ class Restored:
         """Of all periods."""
         return self.lives[metric].tally(self.waiting[metric])
 
-    def analyze(self, notes: Sequence[str] = ()) -> Analysis:
-        self.live.settings = settings_of(self.experiment)
+    def analyze(self, notes: Sequence[str] = (), control: str | None = None) -> Analysis:
+        settings = settings_of(self.experiment)
+        self.live.settings = replace(settings, control=control or settings.control)
         further = [
             Reading.of_tally(
                 self.tally(at),
@@ -75,7 +74,7 @@ class Restored:
             return None
         ledgers = [live.ledger.state() for live in self.lives]
         state = [_CHECKPOINT_VERSION, self.live.period, np.array(self.draws), ledgers]
-        return msgspec.msgpack.encode(state, enc_hook=_bytes_of)
+        return packed(state)
 
 
 def restore(connection: sa.Connection, record: Record) -> Restored:
@@ -134,7 +133,7 @@ def _new(experiment: Experiment, arms: int) -> list[LiveExperiment]:
     return [
         LiveExperiment(
             experiment.names[:arms],
-            GOALS[experiment.plan.goal],
+            GOALS["even" if experiment.plan.personalizes else experiment.plan.goal],
             settings_of(experiment),
             is_rate=metric.is_rate,
             gives_evidence=at == 0,
@@ -149,8 +148,8 @@ def _from_checkpoint(
     stored: bytes | None, experiment: Experiment
 ) -> tuple[list[LiveExperiment], Draws]:
     names = experiment.names
-    with suppress(ValueError, TypeError, LookupError, EOFError, AttributeError):
-        version, period, draws, ledgers = msgspec.msgpack.decode(stored or b"", ext_hook=_array_of)
+    with suppress(*UNREADABLE):
+        version, period, draws, ledgers = unpacked(stored)
         arms = draws.shape[1]
         # Another worker may have stored one that is ahead of this record.
         if version == _CHECKPOINT_VERSION and period <= experiment.closed and arms <= len(names):
@@ -162,13 +161,3 @@ def _from_checkpoint(
                     live.add_arm(name)
             return lives, Draws(*np.pad(draws, [(0, 0), (0, len(names) - arms)]))
     return _new(experiment, len(names)), Draws(*np.zeros((3, len(names))))
-
-
-def _bytes_of(array: Any) -> msgspec.msgpack.Ext:
-    file = io.BytesIO()
-    np.save(file, array, allow_pickle=False)
-    return msgspec.msgpack.Ext(0, file.getvalue())
-
-
-def _array_of(code: int, data: memoryview) -> Any:
-    return np.load(io.BytesIO(data), allow_pickle=False)

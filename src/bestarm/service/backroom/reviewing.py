@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 
+import msgspec
 import numpy as np
 import sqlalchemy as sa
 
@@ -11,7 +12,7 @@ from bestarm.analysis.guardrails import stop_sentence
 from bestarm.core.tally import Tally
 from bestarm.core.wording import plural, shorten
 from bestarm.service.backroom.restoring import Restored, restore
-from bestarm.service.experiment import Metric
+from bestarm.service.experiment import WEIGHED_BY_HAND, Metric
 from bestarm.service.periods import Review
 from bestarm.service.storage.experiments import Record
 from bestarm.service.storage.history import News
@@ -24,9 +25,15 @@ def review(connection: sa.Connection, record: Record) -> Review:
     if experiment.state != "finished":
         news = [*_stop_harmful_arms(restored), *_check_the_split(restored), *_verdict(restored)]
     weights = restored.live.weights(restored.settled, restored.waiting[0]).tolist()
-    if experiment.plan.goal == "even":
-        weights = experiment.weighted(share > 0 for share in weights)
-    return Review(experiment, weights, news, restored.checkpoint())
+    scorecard = model = None
+    if experiment.plan.personalizes:
+        from bestarm.service.backroom.learning import learn  # it imports numba
+
+        scorecard, model = learn(connection, record)
+    if experiment.plan.goal in WEIGHED_BY_HAND:
+        upcoming = msgspec.structs.replace(experiment, scorecard=scorecard)
+        weights = upcoming.weighted(share > 0 for share in weights)
+    return Review(experiment, weights, news, restored.checkpoint(), scorecard, model)
 
 
 def harms(

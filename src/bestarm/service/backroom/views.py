@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 import sqlalchemy as sa
@@ -11,12 +11,14 @@ from msgspec import Struct
 from bestarm.analysis import Analysis
 from bestarm.core.wording import plural
 from bestarm.live.ledger import VISITORS
+from bestarm.service.backroom.personalized import learned_by
 from bestarm.service.backroom.restoring import restore, settings_of
-from bestarm.service.experiment import Arm, Experiment, Plan, State
+from bestarm.service.experiment import PERSONALIZED, Arm, Experiment, Plan, State
 from bestarm.service.refusals import Refusal
 from bestarm.service.storage import experiments, history, tallies
 from bestarm.service.storage.experiments import Record
 from bestarm.service.storage.history import Entry, moment
+from bestarm.targeting.results import Learned
 
 _log = logging.getLogger("bestarm")
 
@@ -50,12 +52,22 @@ class Summary(Plan):
 
 
 class Details(Summary):
-    """`analysis` is the JSON of `bestarm analyze`, or null if it failed."""
+    """`analysis` is the JSON of `bestarm analyze`, or null if it failed.
+
+    `learned` says who gets what, and the gain, once the goal personalize has begun to choose.
+    """
 
     open_visitors: int
     saw_two_arms: int
     webhook_secret: str
-    analysis: dict[str, Any] | None
+    analysis: dict[str, Any] | None = None
+    learned: dict[str, Any] | None = None
+
+
+class Inspected(NamedTuple):
+    details: Details
+    analysis: Analysis | None = None
+    learned: Learned | None = None
 
 
 class Overview(Struct):
@@ -85,7 +97,7 @@ def overview(connection: sa.Connection, now: float) -> Overview:
     return found
 
 
-def inspect(connection: sa.Connection, key: str, now: float) -> tuple[Details, Analysis | None]:
+def inspect(connection: sa.Connection, key: str, now: float) -> Inspected:
     """The state is shown though the analysis fails, so that the experiment can still be stopped."""
     record = experiments.get(connection, key)
     restored, mixed = restore(connection, record), tallies.saw_two_arms(connection, record.id)
@@ -96,18 +108,19 @@ def inspect(connection: sa.Connection, key: str, now: float) -> tuple[Details, A
         open_visitors=int(restored.waiting[0, :, VISITORS].sum()),
         saw_two_arms=mixed,
         webhook_secret=record.experiment.webhook_secret,
-        analysis=None,
     )
     note = f"{plural(mixed, 'visitor')} saw two arms, under two IDs. Each counts in the first."
     try:
-        return details, restored.analyze([note] if mixed else [])
+        analysis = restored.analyze([note] if mixed else [])
+        return Inspected(details, analysis, learned_by(connection, record, restored, analysis))
     except Exception:
         _log.exception("The analysis of %s failed.", key)
-        return details, None
+        return Inspected(details)
 
 
 def details_json(connection: sa.Connection, key: str, now: float) -> bytes:
-    details, analysis = inspect(connection, key, now)
+    details, analysis, learned = inspect(connection, key, now)
+    details.learned = learned.to_dict() if learned else None
     details.analysis = analysis.to_dict() if analysis else None
     return msgspec.json.encode(details)
 
@@ -155,6 +168,12 @@ def _fields(record: Record, counts: Sequence[tuple[float, float]], now: float) -
 
 
 def _expectation(experiment: Experiment) -> str:
+    if experiment.plan.personalizes:
+        return (
+            f"Arms are given at random until a few hundred visitors have had their window. Then those "
+            f"of {PERSONALIZED} each get the arm that suits their attributes, and the others show "
+            "what that gains."
+        )
     if experiment.plan.goal == "earn":
         return (
             "Traffic moves to the arm that looks best, which earns the most. Expect no verdict: "

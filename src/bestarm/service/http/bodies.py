@@ -9,13 +9,14 @@ import msgspec
 from litestar.params import PathParameter
 from msgspec import Meta, Struct
 
+from bestarm.service.attributes import MAX_ATTRIBUTES
 from bestarm.service.http.crawlers import is_crawler
 from bestarm.service.refusals import Refusal
 from bestarm.service.routing import Visit, unless_an_id
 from bestarm.service.traffic.merging import Alias
 from bestarm.service.traffic.recording import Sent
 
-MAX_BODY, MAX_BATCH, MAX_NAME, MAX_ATTRIBUTES = 1 << 20, 1000, 200, 50
+MAX_BODY, MAX_BATCH, MAX_NAME = 1 << 20, 1000, 200
 KEY = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$(?!\n)"
 NAME = r"^[^\x00-\x1f\x7f]+$(?!\n)"
 

@@ -9,9 +9,20 @@ from bestarm.core.errors import InputError, as_fraction
 from bestarm.core.wording import listing
 from bestarm.reading.guessing.control import control_of
 from bestarm.reading.guessing.leaning import leaning_of, names_a_harm
-from bestarm.service import audience
-from bestarm.service.experiment import CONVERSION, MAX_ARMS, Arm, Goal, Metric, Plan, Span
-from bestarm.service.http.bodies import KEY, MAX_ATTRIBUTES, Body, Name, Text, text_of
+from bestarm.service import audience, personalizing
+from bestarm.service.attributes import MAX_ATTRIBUTES
+from bestarm.service.experiment import (
+    CONVERSION,
+    MAX_ARMS,
+    PERSONALIZED,
+    WEIGHED_BY_HAND,
+    Arm,
+    Goal,
+    Metric,
+    Plan,
+    Span,
+)
+from bestarm.service.http.bodies import KEY, Body, Name, Text, text_of
 from bestarm.service.refusals import Refusal
 
 MAX_METRICS, MAX_PAYLOAD, MAX_DEPTH = 20, 16_384, 32
@@ -114,6 +125,8 @@ class NewExperiment(Body):
         names = tuple(arm.name for arm in arms)
         if len(set(names)) < len(names):
             raise Refusal(422, "An arm's name is repeated. Give each its own.")
+        if self.goal == "personalize":
+            arms.append(personalizing.arm_beside(names))
         given = {name: own for name, own in _fields(self).items() if own is not None}
         first: dict[str, Any] = {
             "arms": arms,
@@ -162,6 +175,10 @@ class Edit(Body):
             raise Refusal(
                 422, "The state is no setting. Post to /pause, /resume, /rollback or /finish."
             )
+        if self.goal not in (UNSET, plan.goal) and "personalize" in (self.goal, plan.goal):
+            raise Refusal(
+                409, "The goal personalize has an arm of its own. Create a new experiment."
+            )
         if self.arms is not UNSET:
             _edit_arms(plan, self.arms)
         return _with(plan, _fields(self))
@@ -186,7 +203,9 @@ def _with(plan: Plan, given: dict[str, Any]) -> Plan:
     plan.metrics[0] = msgspec.structs.replace(plan.metrics[0], **of_the_first)
     if plan.control not in (arm.name for arm in plan.arms):
         raise Refusal(422, "The control is not one of the arms. Name one of them.")
-    if plan.goal != "even" and len({arm.weight for arm in plan.arms}) > 1:
+    if plan.personalizes:
+        personalizing.check(plan)
+    if plan.goal not in WEIGHED_BY_HAND and len({arm.weight for arm in plan.arms}) > 1:
         raise Refusal(422, f"The goal {plan.goal} sets the weights itself. Use even, or drop them.")
     return plan
 
@@ -215,7 +234,9 @@ def _weigh(plan: Plan, weights: dict[str, float] | None) -> None:
     if weights and min(weights.values()) < 1e-4:
         raise Refusal(422, "A weight must be 0.0001 or more. To give an arm no traffic, retire it.")
     for arm in plan.arms:
-        arm.weight = weights[arm.name] if weights else 1.0
+        is_personalized = plan.personalizes and arm.name == PERSONALIZED
+        usual = personalizing.usual_weight(len(names) - 1) if is_personalized else 1.0
+        arm.weight = weights[arm.name] if weights else usual
 
 
 def _metrics(given: list[NewMetric]) -> list[Metric]:

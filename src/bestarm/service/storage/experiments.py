@@ -3,16 +3,18 @@
 import json
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 import sqlalchemy as sa
 
 from bestarm.service.experiment import Experiment
 from bestarm.service.refusals import Busy, damaged_experiment, unknown_experiment
+from bestarm.service.routing import Split
 from bestarm.service.storage import prepared, tables
 from bestarm.service.storage.prepared import Among
 from bestarm.service.storage.tables import experiments, listeners, periods
+from bestarm.targeting.scorecard import Scorecard
 
 
 class Head(NamedTuple):
@@ -167,8 +169,15 @@ def begin_period(connection: sa.Connection, id: int, experiment: Experiment, now
     """End the period before the experiment's own, if there is one."""
     before = periods.c.experiment == id, periods.c.period == experiment.period - 1
     connection.execute(periods.update().where(*before).values(ended=now))
-    row = {"experiment": id, "period": experiment.period, "began": now}
-    connection.execute(periods.insert(), row | {"weights": json.dumps(experiment.weights)})
+    row: dict[str, Any] = {"experiment": id, "period": experiment.period, "began": now}
+    row["weights"] = json.dumps(experiment.weights)
+    row["scorecard"] = experiment.scorecard and msgspec.json.encode(experiment.scorecard).decode()
+    connection.execute(periods.insert(), row)
+
+
+def forget_scorecards(connection: sa.Connection, id: int, span: range) -> None:
+    own = periods.c.experiment == id, periods.c.period.between(span.start, span.stop - 1)
+    connection.execute(periods.update().where(*own).values(scorecard=None))
 
 
 def ends_from(connection: sa.Connection, id: int, first: int) -> list[float]:
@@ -179,15 +188,16 @@ def ends_from(connection: sa.Connection, id: int, first: int) -> list[float]:
     return list(connection.scalars(query.order_by(periods.c.period)))
 
 
-def period_at(
-    connection: sa.Connection, id: int, first: int, moment: float
-) -> tuple[int, list[float]] | None:
-    """Give the period that was under way at a moment, and its weights, unless it is before `first`."""
-    query = sa.select(periods.c.period, periods.c.weights).where(
+def split_at(connection: sa.Connection, id: int, first: int, moment: float) -> Split | None:
+    """Give that of the period that was under way at a moment, unless it is before `first`."""
+    query = sa.select(*periods.c[Split._fields]).where(
         periods.c.experiment == id, periods.c.period >= first, periods.c.began <= moment
     )
     row = connection.execute(query.order_by(periods.c.period.desc()).limit(1)).first()
-    return None if row is None else (row.period, json.loads(row.weights))
+    if row is None:
+        return None
+    scorecard = row.scorecard and msgspec.json.decode(row.scorecard, type=Scorecard)
+    return Split(row.period, json.loads(row.weights), scorecard)
 
 
 def weights_in(connection: sa.Connection, id: int, span: range) -> dict[int, list[float]]:

@@ -30,6 +30,11 @@ def _table(name: str, keys: dict[str, Any], /, **others: Any) -> Table:
     )
 
 
+def _state_table(name: str) -> Table:
+    key = Column("experiment", Integer, primary_key=True, autoincrement=False)
+    return Table(f"bestarm_{name}", metadata, key, Column("state", LargeBinary))
+
+
 # Traffic sets `started` and `period_end` with the first visitor of the experiment and of a period.
 # `due` is when the clock must next look at it. A finished one has no `layer`. One that is
 # `deleted` keeps its row, so that no other gets its ID.
@@ -48,8 +53,14 @@ experiments = Table(
 )
 listeners = _table("listeners", {"event": Text, "experiment": Integer})
 # `weights` is a JSON list. It and `began` are null for a period of revision 0001.
+# A `scorecard` is kept until its period closes.
 periods = _table(
-    "periods", {"experiment": Integer, "period": Integer}, weights=Text, began=Double, ended=Double
+    "periods",
+    {"experiment": Integer, "period": Integer},
+    weights=Text,
+    began=Double,
+    ended=Double,
+    scorecard=Text,
 )
 units = _table(
     "units",
@@ -59,6 +70,15 @@ units = _table(
     probability=Double,
     exposed=Double,
     saw_two_arms=Boolean,
+    shown=Integer,
+    attributes=Text,
+)
+is_described = units.c.attributes.is_not(None)
+Index(
+    "ix_bestarm_units_described",
+    *units.c["experiment", "period"],
+    sqlite_where=is_described,
+    postgresql_where=is_described,
 )
 # When each unit last had a bulk evaluation, which is all that it takes to know its arms.
 keeps = _table("keeps", {"unit": Text}, time=Double)
@@ -94,12 +114,8 @@ cells = _table(
 )
 mixed = _table("mixed", {"experiment": Integer}, count=BigInteger)  # units that saw two arms
 # What the closed periods add up to. It only saves time: it is made again if it cannot be read.
-checkpoints = Table(
-    "bestarm_checkpoints",
-    metadata,
-    Column("experiment", Integer, primary_key=True, autoincrement=False),
-    Column("state", LargeBinary),
-)
+checkpoints = _state_table("checkpoints")
+models = _state_table("models")
 
 history = Table(
     "bestarm_history",

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from bestarm.service.routing import Enrolment
 from bestarm.service.storage.prepared import AlsoAmong, Among, Gathered, columns, rows, upsert
-from bestarm.service.storage.tables import experiments, keeps, units
+from bestarm.service.storage.tables import experiments, is_described, keeps, units
 
 Exposure: TypeAlias = tuple[int, int, float]  # the arm, the period and the time
 
@@ -78,6 +78,16 @@ def keep(connection: sa.Connection, times: Mapping[str, float]) -> None:
 
 def forget_keeps(connection: sa.Connection, names: Collection[str]) -> None:
     connection.execute(keeps.delete().where(keeps.c.unit.in_(names)))
+
+
+def latest_described(
+    connection: sa.Connection, id: int, span: range, most: int
+) -> dict[str, Enrolment]:
+    """Give those of some periods that have attributes, the latest period's first."""
+    is_in_the_span = units.c.period.between(span.start, span.stop - 1)
+    query = sa.select(*_COLUMNS).where(units.c.experiment == id, is_in_the_span, is_described)
+    found = connection.execute(query.order_by(units.c.period.desc()).limit(most))
+    return {row[0]: Enrolment(*row[1:]) for row in found}
 
 
 def after(connection: sa.Connection, id: int, unit: str, most: int) -> dict[str, Enrolment]:

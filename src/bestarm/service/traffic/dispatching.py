@@ -97,8 +97,8 @@ class Dispatcher:
                 (own,) = identified(connection, router, [visit], people)
                 reply = router.without_a_draw(own, known.get(router.id))
                 if reply is None:
-                    drawn, to_keep = router.drawn(own.seed, known.get(router.id)), own.seed
-                    reply = router.reply(drawn.arm, "assigned", drawn.probability)
+                    drawn, to_keep = router.drawn(own, known.get(router.id)), own.seed
+                    reply = router.reply(drawn.seen, "assigned", drawn.probability)
                 flags.append(Flag(router.key, reply))
         return flags, to_keep
 

@@ -7,7 +7,7 @@ from functools import cache
 import sqlalchemy as sa
 
 from bestarm.service.refusals import Refusal
-from bestarm.service.routing import Assigned, Enrolment, Router, Visit
+from bestarm.service.routing import Assigned, Enrolment, Router, Split, Visit
 from bestarm.service.storage import aliases, experiments, tallies, units
 from bestarm.service.storage.aliases import Person
 from bestarm.service.storage.experiments import Head
@@ -55,8 +55,8 @@ def enrol(
     kept_at = units.kept_at(connection, {own.seed for own in visits if own.unit not in known})
 
     @cache
-    def period_at(moment: float) -> tuple[int, list[float]] | None:
-        return experiments.period_at(connection, router.id, experiment.closed, moment)
+    def split_at(moment: float) -> Split | None:
+        return experiments.split_at(connection, router.id, experiment.closed, moment)
 
     new: dict[str, Enrolment] = {}
     replies = []
@@ -64,11 +64,10 @@ def enrol(
         unit, seed, kept = visit.unit, visit.seed, known.get(visit.unit)
         reply = router.without_a_draw(visit, kept)
         if reply is None:
-            if seed in kept_at and (then := period_at(kept_at[seed])):
-                kept = router.drawn_in(seed, *then)
-            arm, period, probability, *_ = router.drawn(seed, kept)
-            known[unit] = new[unit] = Enrolment(arm, period, probability, exposed=now)
-            reply = router.reply(arm, "assigned", probability)
+            if seed in kept_at and (then := split_at(kept_at[seed])):
+                kept = router.drawn_in(then, visit)
+            known[unit] = new[unit] = drawn = router.drawn(visit, kept)._replace(exposed=now)
+            reply = router.reply(drawn.seen, "assigned", drawn.probability)
         replies.append(reply)
 
     units.enrol(connection, router.id, new)

@@ -40,10 +40,10 @@ def erase(connection: sa.Connection, unit: str) -> Erased:
 def leave_nameless(
     connection: sa.Connection, id: int, enrolment: Enrolment, own: Sequence[Event]
 ) -> None:
-    """Give a unit's place in one experiment to a random ID, with no times but the day of exposure."""
+    """Give a unit's place in one experiment to a random ID, with no attributes and only the day."""
     name = f"nameless-{secrets.token_hex(12)}"
     day = enrolment.exposed and enrolment.exposed // DAY * DAY
-    units.enrol(connection, id, {name: enrolment._replace(exposed=day)})
+    units.enrol(connection, id, {name: enrolment._replace(exposed=day, attributes=None)})
     copies = []
     for number, event in enumerate(events.counted_in(id, own)):
         copies.append(Event(name, number, event.name, None, event.value, None, True, id, [id]))

@@ -93,11 +93,9 @@ def _merge(connection: sa.Connection, routers: list[Router], own: _Side, theirs:
         kept, *later = (side.enrolments[router.id] for side in sides)
         if later and later[0].exposed is not None:
             _take_out(connection, router, sides[1], counting)
-            if later[0].arm != kept.arm:
+            if later[0].seen != kept.seen:
                 joined.saw_two_arms.append(router.key)
-            if (later[0].arm != kept.arm or later[0].saw_two_arms) and not kept.saw_two_arms:
-                kept = kept._replace(saw_two_arms=True)
-                tallies.add_mixed(connection, router.id, 1)
+            kept = _after_both(connection, router, kept, later[0])
         units.enrol(connection, router.id, {own.unit: kept})
         for event in everything:
             if kept.exposed is not None and _may_yet_count(router, event):
@@ -107,6 +105,16 @@ def _merge(connection: sa.Connection, routers: list[Router], own: _Side, theirs:
     events.store(connection, everything)
     counting.save(connection)
     return joined
+
+
+def _after_both(
+    connection: sa.Connection, router: Router, kept: Enrolment, later: Enrolment
+) -> Enrolment:
+    """Mark and count, once, a unit that has seen two arms."""
+    if kept.saw_two_arms or not (later.seen != kept.seen or later.saw_two_arms):
+        return kept
+    tallies.add_mixed(connection, router.id, 1)
+    return kept._replace(saw_two_arms=True)
 
 
 def _earlier_first(router: Router, *sides: _Side) -> list[_Side]:
