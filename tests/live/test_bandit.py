@@ -201,7 +201,7 @@ def test_bad_input_changes_nothing(tmp_path, call, cause):
         (lambda text: text[:-9], "damaged"),
         (lambda text: text.replace('"window": 0', '"window": 1'), "checksum"),
         (lambda text: json.dumps(json.loads(text) | {"version": 3}), "Upgrade"),
-        (lambda text: "[]", "not a saved bandit"),
+        (lambda text: "[]", "not a file of a saved Bandit"),
     ],
 )
 def test_a_damaged_file_is_refused(tmp_path, damage, cause):

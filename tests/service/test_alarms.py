@@ -18,7 +18,7 @@ import bestarm as ba
 from bestarm.service import addresses, webhooks
 from bestarm.service.backroom.reviewing import harms
 from bestarm.service.experiment import Metric
-from bestarm.service.routing import Router
+from bestarm.service.routing import Router, Visit
 from bestarm.service.storage import experiments
 from bestarm.stats.sequential.alarms import Draws
 from bestarm.stats.sequential.evidence import Evidence
@@ -218,7 +218,9 @@ def test_a_split_that_fails_is_told_and_not_trusted(calling, receiver):
     record = calling.database.run(experiments.get, "hero", writes=False)
     router = Router(record.id, 0, record.experiment)
     # A page that is shown a bulk evaluation, and whose variant often fails before it calls assign.
-    calling.arms_of([unit for n in range(1000) if router.drawn(unit := f"u{n}").arm == 0 or n % 2])
+    calling.arms_of(
+        [unit for n in range(1000) if router.drawn(Visit(unit := f"u{n}")).arm == 0 or n % 2]
+    )
     calling.wait(30 * HOUR)
     verdict = calling.assert_exports_agree()["verdict"]
     assert verdict["status"] == "untrusted" and "The split fails: B got" in verdict["text"]

@@ -20,7 +20,7 @@ from services import InAThread, roughly
 
 import bestarm as ba
 from bestarm.policies import GOALS
-from bestarm.service.routing import Router
+from bestarm.service.routing import Router, Visit
 from bestarm.service.storage import experiments
 
 VISITORS, HOUR, WINDOW = 150, 3600, 2  # a period's visitors and seconds; the window in periods
@@ -122,7 +122,8 @@ class Story(RuleBasedStateMachine):
         router, names = Router(record.id, 0, record.experiment), record.experiment.names
         ids = (f"u{number}" for number in self.numbers)
         return [
-            next(id for id in ids if names[router.drawn(id).arm] == own.arm) for own in decisions
+            next(id for id in ids if names[router.drawn(Visit(id)).arm] == own.arm)
+            for own in decisions
         ]
 
     def buys(self, decision):

@@ -1,15 +1,15 @@
 """What a contextual bandit now believes, as points to add up. Using it needs no compiler."""
 
 from collections.abc import Container, Mapping
+from dataclasses import dataclass
 from operator import add
 from typing import Any
-
-from msgspec import Struct
 
 from bestarm.targeting.labels import FARTHEST, is_number, label_of
 
 
-class Slope(Struct):
+@dataclass(frozen=True)
+class Slope:
     """A number earns each arm its `points` for every `spread` that it is above the `mean`."""
 
     mean: float
@@ -17,7 +17,8 @@ class Slope(Struct):
     points: list[float]
 
 
-class Scorecard(Struct):
+@dataclass(frozen=True)
+class Scorecard:
     """Each list of points has one for each of the `arms`, which are positions.
 
     A feature that it does not know, or that is of the wrong kind, earns none.

@@ -41,7 +41,7 @@ _PATTERNS = {
     KEY: "up to 64 letters, digits, dots, dashes and underscores",
     NAME: "a name that is not empty, and has no control characters",
 }
-_CHOICES = {"goal": "decide, earn or even", "state": "running or paused"}
+_CHOICES = {"goal": "decide, earn, even or personalize", "state": "running or paused"}
 _log = logging.getLogger("bestarm")
 
 
