@@ -12,7 +12,7 @@ from bestarm.core.cells import Cells
 from bestarm.core.clusters import Clusters
 from bestarm.core.moments import Moments
 from bestarm.core.tally import Tally
-from bestarm.core.wording import listing, number, percent, plural, plural_of, pvalue, shorten
+from bestarm.core.wording import listing, number, percent, plural, plural_of, pvalue
 from bestarm.reading.results import Units
 from bestarm.stats.classical.chi_square import goodness_of_fit, independence
 from bestarm.stats.classical.means import welch_anova
@@ -81,7 +81,7 @@ def arms_overlap(tally: Tally) -> Check | None:
     if not is_a_break.any():
         return None
     at = int(is_a_break.argmax())
-    earlier, later = (listing(np.array(tally.arms)[own[at]]) for own in (before, after))
+    earlier, later = (listing(np.array(tally.short_arms)[own[at]]) for own in (before, after))
     return Check(
         False, f"{earlier} ran only before {tally.periods[at + 1]}, and {later} only since."
     )
@@ -100,7 +100,7 @@ def cluster_sizes(tally: Tally, clusters: Clusters) -> Check:
     p, nouns = _alike(arms.moments), plural_of(clusters.noun)
     if p >= SPLIT_LEVEL:
         return Check(True, f"The {nouns} are alike in size in all arms.", p)
-    smallest = shorten(tally.arms[int(np.where(arms.visitors, arms.moments.mean, np.inf).argmin())])
+    smallest = tally.short_arms[int(np.where(arms.visitors, arms.moments.mean, np.inf).argmin())]
     units = plural_of(tally.noun)
     return Check(False, f"The {nouns} of {smallest} hold fewer {units} ({pvalue(p)}).", p)
 

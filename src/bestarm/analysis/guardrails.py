@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 
 from bestarm.analysis.results import Change, OtherMetric
 from bestarm.core.options import option
-from bestarm.core.wording import listing, number, percent, shorten
+from bestarm.core.wording import listing, number, percent, short_names, shorten
 
 _MOST_ARMS_NAMED, _MOST_ARMS_LISTED = 3, 20
 _HARM_WORTH_A_WORD = 0.1
@@ -208,7 +208,7 @@ class Objections:
         return [move for move in self.moves if move.arm in self.running and holds(move)]
 
     def _name(self, arm: int) -> str:
-        return shorten(self.arms[arm])
+        return short_names(self.arms)[arm]
 
     def _by_arm(self, moves: Sequence[Move]) -> list[tuple[str, str]]:
         arms = list(dict.fromkeys(move.arm for move in moves))[:_MOST_ARMS_NAMED]
@@ -219,7 +219,7 @@ class Objections:
 
 
 def stop_sentence(arm: str, guardrails: Sequence[str]) -> str:
-    return f"{shorten(arm)} was stopped, as it harms {_the_guardrails(guardrails)}."
+    return f"{arm} was stopped, as it harms {_the_guardrails(guardrails)}."
 
 
 def _names(metrics: list[OtherMetric]) -> tuple[str, ...]:

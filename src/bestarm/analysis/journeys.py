@@ -54,5 +54,5 @@ def _compared(
 def _where_they_part(step: Step, variant: Change, control: Change, among: str) -> str:
     return (
         f"The arms part at {shorten(step.name)}: {among}, {percent(variant.mean, 3)} took it in "
-        f"{shorten(variant.name)}, against {percent(control.mean, 3)} in {shorten(control.name)}."
+        f"{variant.name}, against {percent(control.mean, 3)} in {control.name}."
     )

@@ -57,7 +57,7 @@ def _check(tally: Tally, primary: Comparison, is_primary: bool) -> Check | None:
     result = "The verdict" if is_primary else "Its result"
     return Check(
         False,
-        f"One {tally.noun} in {shorten(tally.arms[extreme.arm])} has {number(extreme.value)}{where}, "
+        f"One {tally.noun} in {tally.short_arms[extreme.arm]} has {number(extreme.value)}{where}, "
         f"which is {extreme.share:.0%} of all the variance. {result} "
         f"{'changes' if decides else 'holds'} without them; {option('cap', '99%')} would tame "
         "such values.",

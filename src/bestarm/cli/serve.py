@@ -34,6 +34,7 @@ from bestarm.core.errors import InputError, MissingExtra, check_whole
 )
 @flag("--keep-days", "N", "Delete visitors' rows and events after so many days. The tally stays.")
 @switch("--allow-private-webhooks", "Let a webhook go to this machine, or to a private network.")
+@switch("--demo", "Start with example experiments, in a database that is deleted at the end.")
 @switch("--json as_json", "Print the service's address as JSON.")
 def serve(
     port: int,
@@ -43,6 +44,7 @@ def serve(
     allow_origin: tuple[str, ...],
     keep_days: int | None,
     allow_private_webhooks: bool,
+    demo: bool,
     as_json: bool,
 ) -> None:
     """Run experiments on live traffic.
@@ -62,8 +64,11 @@ def serve(
         raise MissingExtra("The service", "serve") from error
     if keep_days is not None:
         check_whole(keep_days, "--keep-days", 1, 100_000)
+    given = click.get_current_context().get_parameter_source("database")
+    if demo and given == click.core.ParameterSource.COMMANDLINE:
+        raise InputError("--demo has a database of its own, so as to leave yours alone. Drop one.")
     server.serve(
-        database,
+        None if demo else database,
         host,
         check_whole(port, "--port", 1, 65535),
         check_whole(workers, "--workers", 1, 256),

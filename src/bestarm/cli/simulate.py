@@ -2,6 +2,7 @@
 
 import sys
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import click
@@ -78,6 +79,8 @@ def simulate(
     from bestarm import simulation
     from bestarm.analysis.run import read_outcome
 
+    if report and animate and Path(report).resolve() == Path(animate).resolve():
+        raise InputError("--report and --animate name the same file. Give each its own.")
     changes: dict[str, Any] = {
         "drift_to": None if drift_to is None else _rates(drift_to),
         "switch": {_whole(at): _rates(new) for at, _, new in (x.partition(":") for x in switch)},

@@ -15,7 +15,7 @@ from bestarm.core.cells import Cells
 from bestarm.core.clusters import Clusters
 from bestarm.core.errors import InputError
 from bestarm.core.moments import Magnitudes, Moments
-from bestarm.core.wording import is_series, listing, natural_key
+from bestarm.core.wording import is_series, listing, natural_key, short_names
 
 
 @dataclass(frozen=True, eq=False)
@@ -175,6 +175,11 @@ class Tally:
         gaps = divide(self.total, self.visitors) - self.grand_mean[..., None]
         squares = (self.squares + self.visitors * gaps**2).sum(axis=(-2, -1))
         return divide(squares, self.arm_visitors.sum(axis=-1))[..., None]
+
+    @property
+    def short_arms(self) -> list[str]:
+        """The arms' names, as sentences have them."""
+        return short_names(self.arms)
 
     @property
     def daily_visitors(self) -> float | None:

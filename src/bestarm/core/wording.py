@@ -1,8 +1,10 @@
 """Numbers and names as they appear in sentences."""
 
 import math
+import os
 import re
-from collections.abc import Iterable
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
 
 # Control characters, and those that reorder text, would let a name rewrite a terminal. The last
 # two are not allowed in an SVG.
@@ -17,9 +19,31 @@ def shorten(text: str, length: int = 60) -> str:
     return text if len(text) <= length else text[: length - 3] + "..."
 
 
+def short_names(names: Sequence[str], length: int = 60) -> list[str]:
+    """Shorten names so that they stay apart. Those that begin alike show where they part."""
+    cuts = [shorten(name, length) for name in names]
+    alike = defaultdict(set)
+    for name, cut in zip(names, cuts, strict=True):
+        alike[cut].add(name)
+    short = []
+    for name, cut in zip(names, cuts, strict=True):
+        others = alike[cut] - {name}
+        short.append(_where_it_parts(name, others, length) if others else cut)
+    uses = Counter(short)
+    return [own if uses[own] == 1 else name for own, name in zip(short, names, strict=True)]
+
+
+def _where_it_parts(name: str, others: Iterable[str], length: int) -> str:
+    shared = max(len(os.path.commonprefix([name, other])) for other in others)  # noqa: RUF071
+    head = length // 4
+    room = length - head - 3
+    start = max(min(shared - room // 2, len(name) - room), head)
+    return f"{name[:head]}...{shorten(name[start:], room)}" if len(name) > length else name
+
+
 def listing(names: Iterable[object], joint: str = "and", most: int = 6, longest: int = 60) -> str:
     """Join names as "A, B and C", cutting a long list short."""
-    words = [shorten(str(name), longest) for name in names]
+    words = short_names(list(map(str, names)), longest)
     if len(words) > most:
         words = [*words[: most - 1], f"{len(words) - most + 1:,} more"]
     return f"{', '.join(words[:-1])} {joint} {words[-1]}" if len(words) > 1 else "".join(words)

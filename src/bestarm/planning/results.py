@@ -27,6 +27,7 @@ class Choice:
     total: int
     days: int | None
     not_worse_than: float | None = None
+    sizes: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -79,6 +80,10 @@ class Plan(Result):
     history: Portfolio | None
     noun: str
     design: Design = field(repr=False, metadata=UNLISTED)
+
+    @property
+    def is_even(self) -> bool:
+        return len(set(self.sizes)) == 1
 
     @property
     def chance_of_lift(self) -> float | None:
@@ -139,6 +144,7 @@ class Plan(Result):
             lift=lift_of(design),
             per_arm=int(design.per_arm),
             total=total,
+            sizes=tuple(map(int, design.sizes)),
             days=days_for(total, self.daily),
             not_worse_than=None if design.limit is None else abs(design.limit),
         )

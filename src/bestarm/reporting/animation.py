@@ -133,7 +133,7 @@ def _frames(simulation: Simulation, runs: PolicyRuns, ends: np.ndarray) -> Itera
         ]
         spec = parts.figure(f"Trial {end:,} of {simulation.trials:,}", subtitle, layers, height)
         # A fixed frame, or the picture would jump as the labels change.
-        left = 30 + int(7.5 * max(map(cell_len, names)))
+        left = 30 if parts.are_long(names) else 30 + int(7.5 * max(map(cell_len, names)))
         sides = {
             "left": left,
             "right": 50 + 16 * len(f"{simulation.trials:,}"),

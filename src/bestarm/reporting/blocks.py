@@ -27,7 +27,10 @@ class Axis(NamedTuple):
 class Grid:
     """A table. `left` columns hold names; `optional` ones go first when room is short.
 
-    If it `wraps`, the first column's text is never cut.
+    Attributes:
+        wraps: Whether the first column's text is never cut.
+        tags: The column of findings, such as "harmed", which a page colours.
+        key: What the columns mean, for a page.
     """
 
     header: Sequence[str | Axis]
@@ -35,6 +38,8 @@ class Grid:
     left: tuple[int, ...] = (0,)
     optional: tuple[int, ...] = ()
     wraps: bool = False
+    tags: int | None = None
+    key: str = ""
 
 
 @dataclass(frozen=True)

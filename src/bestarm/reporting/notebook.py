@@ -1,4 +1,4 @@
-"""Blocks as HTML, for a notebook or a page."""
+"""Blocks as HTML, for a notebook."""
 
 from html import escape
 from typing import Any
@@ -12,7 +12,7 @@ def render(result: Any) -> str:
     blocks = blocks_of(result)
     if not any(isinstance(block, Grid) for block in blocks):  # then the facts are the table
         blocks = [_as_grid(block) if isinstance(block, Facts) else block for block in blocks]
-    body = "".join(html_of(block, _MOST_ROWS) for block in blocks)
+    body = "".join(_html_of(block) for block in blocks)
     # The classes keep MathJax from reading the text between two dollar signs as a formula.
     return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'
 
@@ -21,9 +21,9 @@ def _as_grid(facts: Facts) -> Grid:
     return Grid(["", ""], [[name, " ".join(lines)] for name, lines in facts.lines.items()], (0, 1))
 
 
-def html_of(block: Block, most_rows: int | None = None) -> str:
+def _html_of(block: Block) -> str:
     if isinstance(block, Grid):
-        rows = [_row(row, "td", block) for row in block.rows[:most_rows]]
+        rows = [_row(row, "td", block) for row in block.rows[:_MOST_ROWS]]
         hidden = len(block.rows) - len(rows)
         more = f"<p>{hidden:,} more rows are not shown.</p>" if hidden else ""
         head = _row(block.header, "th", block)
@@ -39,9 +39,8 @@ def html_of(block: Block, most_rows: int | None = None) -> str:
 
 def _row(cells: Any, tag: str, grid: Grid) -> str:
     def attributes(at: int) -> str:
-        spare = at in grid.optional[1:] or isinstance(grid.header[at], Axis)
         side = "left" if at in grid.left else "right"
-        return f'style="text-align:{side}"' + ' class="optional"' * spare
+        return f'style="text-align:{side}"'
 
     drawn = (f"<{tag} {attributes(at)}>{_cell(cell)}</{tag}>" for at, cell in enumerate(cells))
     return f"<tr>{''.join(drawn)}</tr>"

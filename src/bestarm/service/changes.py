@@ -8,7 +8,7 @@ from sqlalchemy.exc import IntegrityError
 from bestarm.core.wording import listing, percent
 from bestarm.service import audience, personalizing
 from bestarm.service.experiment import MAX_ARMS, PERSONALIZED, Arm, Experiment, Plan, State
-from bestarm.service.refusals import Refusal
+from bestarm.service.refusals import Refusal, about
 from bestarm.service.storage import experiments, history, locks
 from bestarm.service.storage.experiments import Record
 
@@ -34,7 +34,7 @@ def create(connection: sa.Connection, plan: Plan, now: float, state: State = "ru
         record = experiments.add(connection, experiment)
     except IntegrityError:
         raise Refusal(
-            409, f"The experiment {plan.key} exists already. Choose another key."
+            409, f"The experiment {plan.key} exists already. Choose another key.", setting="key"
         ) from None
     settle(connection, record)
     arms = listing(experiment.names, most=MAX_ARMS)
@@ -83,14 +83,15 @@ def settle(connection: sa.Connection, record: Record) -> None:
             own for own in experiments.in_layer(connection, plan.layer) if own.id != record.id
         ]
         taken = [slots for other in others for slots in other.experiment.slots]
-        experiment.slots = audience.claimed(plan, experiment.slots, taken)
+        with about("layer"):
+            experiment.slots = audience.claimed(plan, experiment.slots, taken)
     experiments.save(connection, record)
     experiments.index(connection, record)
 
 
 def add_arm(arm: Arm, experiment: Experiment) -> str:
     """This and the next two return what goes into the history."""
-    if arm.name in _unfinished(experiment).names:
+    if arm.name.strip() in map(str.strip, _unfinished(experiment).names):
         mend = "Restore it, or choose" if arm.name in experiment.retired else "Choose"
         raise Refusal(409, f"The arm {arm.name} exists already. {mend} another name.")
     if len(experiment.names) == MAX_ARMS:

@@ -15,7 +15,7 @@ from bestarm.service.refusals import Refusal
 from bestarm.service.storage import experiments, history, locks, tallies
 
 _AFTER_THE_FACT = "a rule that is chosen once the data are in finds winners by chance"
-_WHY_FIXED = {
+WHY_FIXED = {
     "metrics": "earlier visitors were measured otherwise",
     "max_events": "earlier visitors were measured otherwise",
     "window_seconds": "earlier visitors had another time in which to convert",
@@ -37,12 +37,13 @@ def edit(connection: sa.Connection, key: str, revise: Callable[[Plan], Plan], no
     new = revise(deepcopy(old))
     if new == old:
         return
-    fixed = [name for name in _WHY_FIXED if _bearing(old, name) != _bearing(new, name)]
+    fixed = [name for name in WHY_FIXED if _bearing(old, name) != _bearing(new, name)]
     if fixed and record.started is not None:
         raise Refusal(
             409,
-            f"{fixed[0]} cannot change once there are visitors: {_WHY_FIXED[fixed[0]]}. Create a "
+            f"{fixed[0]} cannot change once there are visitors: {WHY_FIXED[fixed[0]]}. Create a "
             "new experiment.",
+            setting=fixed[0],
         )
     if fixed:
         tallies.set_checkpoint(connection, record.id, None)
@@ -56,7 +57,7 @@ def edit(connection: sa.Connection, key: str, revise: Callable[[Plan], Plan], no
         weights = experiment.weighted(name not in experiment.retired for name in experiment.names)
         periods.begin_period(connection, record, experiment, weights, now)
     changes.settle(connection, record)
-    history.note(connection, record.id, "edited", " ".join(_differences(old, new)), now)
+    history.note(connection, record.id, "edited", " ".join(differences(old, new)), now)
 
 
 def _bearing(plan: Plan, name: str) -> Any:
@@ -85,7 +86,7 @@ def _follow_the_names(experiment: Experiment, new: Plan) -> None:
     experiment.rolled_out = experiment.rolled_out and name_of[experiment.rolled_out]
 
 
-def _differences(old: Plan, new: Plan) -> Iterator[str]:
+def differences(old: Plan, new: Plan) -> Iterator[str]:
     for name in Plan.__struct_fields__:
         before, after = getattr(old, name), getattr(new, name)
         if name in ("arms", "metrics") and len(before) == len(after):

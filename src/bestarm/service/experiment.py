@@ -102,6 +102,7 @@ class Plan(Struct):
     layer: str | None
     webhook: str | None
     private: bool
+    planned_visitors: int | None = None
 
     @property
     def personalizes(self) -> bool:

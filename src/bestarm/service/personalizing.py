@@ -11,12 +11,14 @@ _TO_EACH_AT_RANDOM = 4  # so a fifth of the visitors teach the model, and show w
 
 def arm_beside(names: Sequence[str]) -> Arm:
     if PERSONALIZED in names:
-        raise Refusal(422, f"This goal adds the arm {PERSONALIZED} itself. Rename yours.")
+        raise Refusal(
+            422, f"This goal adds the arm {PERSONALIZED} itself. Rename yours.", setting="arms"
+        )
     return Arm(PERSONALIZED, weight=usual_weight(len(names)))
 
 
-def usual_weight(other_arms: int) -> float:
-    return float(_TO_EACH_AT_RANDOM * other_arms)
+def usual_weight(of_the_others: float) -> float:
+    return float(_TO_EACH_AT_RANDOM * of_the_others)
 
 
 def check(plan: Plan) -> None:
@@ -28,4 +30,6 @@ def check(plan: Plan) -> None:
             "cannot be the control.",
         )
     if len(plan.arms) - 1 > MAX_ARMS:
-        raise Refusal(422, f"The goal personalize takes {MAX_ARMS} arms. Give fewer.")
+        raise Refusal(
+            422, f"The goal personalize takes {MAX_ARMS} arms. Give fewer.", setting="arms"
+        )

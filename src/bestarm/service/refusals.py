@@ -1,5 +1,7 @@
 """Why a request cannot be served."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, TypeAlias
 
 Outcome: TypeAlias = (
@@ -8,11 +10,20 @@ Outcome: TypeAlias = (
 
 
 class Refusal(Exception):
-    """`status` is HTTP's, and `code` is OpenFeature's."""
+    """`status` is HTTP's, and `code` is OpenFeature's. A form shows it beside its `setting`."""
 
-    def __init__(self, status: int, message: str, code: str = "GENERAL") -> None:
-        super().__init__(status, message, code)
-        self.status, self.message, self.code = status, message, code
+    def __init__(self, status: int, message: str, code: str = "GENERAL", setting: str = "") -> None:
+        super().__init__(status, message, code, setting)
+        self.status, self.message, self.code, self.setting = status, message, code, setting
+
+
+@contextmanager
+def about(setting: str) -> Iterator[None]:
+    """Say which setting is at fault in any refusal from inside this block."""
+    try:
+        yield
+    except Refusal as refusal:
+        raise Refusal(refusal.status, refusal.message, refusal.code, setting) from None
 
 
 class Busy(Exception):

@@ -7,6 +7,7 @@ import signal
 import socket
 import sys
 import tempfile
+import time
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -16,6 +17,7 @@ from litestar.types import ASGIApp
 
 from bestarm.core.errors import InputError
 from bestarm.core.options import option
+from bestarm.service import demo
 from bestarm.service.backroom.orphans import end_with_the_parent
 from bestarm.service.backroom.pool import Backroom
 from bestarm.service.http.app import create_app
@@ -30,7 +32,7 @@ _SETTINGS = "BESTARM_WORKER_SETTINGS"
 
 
 def serve(
-    address: str,
+    address: str | None,
     host: str,
     port: int,
     workers: int,
@@ -38,24 +40,16 @@ def serve(
     options: Options,
     as_json: bool,
 ) -> None:
+    """With no address, serve the demo."""
     _check_that_it_is_free(host, port)
-    database = Database(address)
-    upgrade(database)
-    file = (database.file or Path("bestarm").resolve()).with_suffix(".tokens.json")
-    tokens, from_file = Tokens.load(file)
-    os.environ.update({name: getattr(tokens, role) for role, name in VARIABLES.items()})
-    os.environ[_SETTINGS] = json.dumps([address, list(origins), options])
-
-    url = f"http://{host}:{port}"
-    print(f"Serving {database.name}. The dashboard is at {url}/dashboard", file=sys.stderr)
-    if from_file:
-        print(f"The tokens are in {file}", file=sys.stderr)
-    if as_json:
-        print(json.dumps({"url": url, "tokens": str(file) if from_file else None}), flush=True)
-
     # uvicorn finishes its requests, and then passes the signal on.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     with ExitStack() as stack:
+        is_a_demo = address is None
+        if address is None:
+            address = str(Path(stack.enter_context(tempfile.TemporaryDirectory())) / "demo.db")
+        _prepare(address, f"http://{host}:{port}", is_a_demo, as_json)
+        os.environ[_SETTINGS] = json.dumps([address, list(origins), options])
         if workers > 1:
             os.environ[SHARED_FOLDER] = stack.enter_context(tempfile.TemporaryDirectory())
         uvicorn.run(
@@ -72,6 +66,26 @@ def serve(
             server_header=False,
             timeout_graceful_shutdown=20,
         )
+
+
+def _prepare(address: str, url: str, is_a_demo: bool, as_json: bool) -> None:
+    """Make the database and the tokens ready, and say where they are."""
+    database = Database(address)
+    upgrade(database)
+    file = (database.file or Path("bestarm").resolve()).with_suffix(".tokens.json")
+    is_the_users = bool(os.environ.get(VARIABLES["admin"]))  # and then it is never printed
+    tokens, from_file = Tokens.load(file)
+    os.environ.update({name: getattr(tokens, role) for role, name in VARIABLES.items()})
+    if is_a_demo:
+        print("Playing two weeks of example experiments.", file=sys.stderr)
+        demo.play(database, time.time())
+    print(f"Serving {database.name}. The dashboard is at {url}/dashboard", file=sys.stderr)
+    if is_a_demo and not is_the_users:
+        print(f"Log in with {tokens.admin}", file=sys.stderr)
+    if from_file:
+        print(f"The tokens are in {file}", file=sys.stderr)
+    if as_json:
+        print(json.dumps({"url": url, "tokens": str(file) if from_file else None}), flush=True)
 
 
 def worker() -> ASGIApp:

@@ -15,9 +15,11 @@ from bestarm.service.batching import Batcher
 from bestarm.service.clock import Clock
 from bestarm.service.experiment import Arm, Plan, State
 from bestarm.service.janitor import Janitor
-from bestarm.service.refusals import Refusal
+from bestarm.service.refusals import Refusal, about
 from bestarm.service.routing import Assigned, Visit
+from bestarm.service.storage import experiments
 from bestarm.service.storage.database import Database
+from bestarm.service.storage.experiments import Record
 from bestarm.service.storage.prepared import upsert
 from bestarm.service.storage.tables import heartbeat
 from bestarm.service.storage.threads import Threads, finished, patiently
@@ -28,6 +30,7 @@ from bestarm.service.traffic.receipts import Converted, Recorded
 from bestarm.service.traffic.recording import Sent
 from bestarm.service.traffic.streaming import Events
 from bestarm.service.webhooks import Webhooks
+from bestarm.service.workshop.process import Workshop
 
 _SECONDS_A_HEARTBEAT = 0.1
 _ITEMS_AN_ALIAS = 50  # it is about as much work as so many assignments
@@ -49,6 +52,7 @@ class Service:
         now: Callable[[], float] = time.time,
     ) -> None:
         self.now, self.backroom, self._options = now, backroom, options
+        self.workshop = Workshop()
         self.threads = threads = Threads(database)
         self.clock = Clock(threads, backroom, now)
         self._janitor = Janitor(threads, now, options.keep_days)
@@ -73,6 +77,7 @@ class Service:
         for batcher in (self._look_ups, self._enrolments, self._events, self._aliases, self._keeps):
             await batcher.close()
         self.backroom.close()
+        self.workshop.close()
         self.threads.close()
 
     async def assign(
@@ -106,6 +111,9 @@ class Service:
         if to_keep:
             await self._keeps.submit(Keep(to_keep, now))
         return flags
+
+    async def stored(self, key: str) -> Record:
+        return await self.threads.read(experiments.get, key)
 
     async def create(self, plan: Plan, state: State = "running") -> None:
         self._check_webhook(plan)
@@ -173,4 +181,5 @@ class Service:
 
     def _check_webhook(self, plan: Plan) -> None:
         if plan.webhook is not None:
-            check_webhook(plan.webhook, self._options.allow_private_webhooks)
+            with about("webhook"):
+                check_webhook(plan.webhook, self._options.allow_private_webhooks)

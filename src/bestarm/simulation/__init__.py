@@ -23,6 +23,7 @@ from bestarm.simulation.by_segment import is_contextual
 from bestarm.simulation.environment import Environment, best_totals
 from bestarm.simulation.job import Job
 from bestarm.simulation.results import PolicyRuns, Simulation
+from bestarm.simulation.setup_notes import changes_in, half_lives_of
 from bestarm.simulation.summary import run_block, summarize
 from bestarm.stats.inputs import as_generator
 
@@ -142,7 +143,7 @@ def simulate(
         name: summarize(name, plan[0].args[0], list(islice(blocks, len(plan))), cost)
         for name, plan in plans.items()
     }
-    notes = _notes(tally, environment, period)
+    notes = (*changes_in(environment), *half_lives_of(named), *_notes(tally, environment, period))
     return Simulation(
         arms,
         true_rates,
@@ -154,6 +155,7 @@ def simulate(
         results,
         notes,
         seeks_lowest,
+        rates_change=bool(environment.switch) or environment.drift_to is not None,
     )
 
 

@@ -122,6 +122,7 @@ class Simulation(Result, Mapping[str, PolicyRuns]):
     policies: dict[str, PolicyRuns]
     notes: tuple[str, ...] = ()
     lower_is_better: bool = False
+    rates_change: bool = False
 
     def __getitem__(self, name: str) -> PolicyRuns:
         return self.policies[name]

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from bestarm.analysis.findings import Findings
 from bestarm.core.arrays import Flags
 from bestarm.core.tally import Tally
-from bestarm.core.wording import decimals, level, number, percent, plural_of, shorten
+from bestarm.core.wording import decimals, level, number, percent, plural_of
 from bestarm.stats.classical.intervals import Estimate
 
 
@@ -28,7 +28,7 @@ class Figures:
         self.found = found
         self.tally = found.comparison.tally
         self.gap = found.pair.gap
-        self.names = [shorten(name) for name in self.tally.arms]
+        self.names = self.tally.short_arms
         self.leader, self.rival = self.names[found.leader], self.names[found.rival]
         self.arm, self.base = self.names[found.pair.arm], self.names[found.pair.base]
         self.control = self.names[found.comparison.design.control]

@@ -82,7 +82,7 @@ class _Writer:
         found, objections = self.found, self.found.objections
         is_settled = found.status in ("winner", "equivalent")
         if self.settings.rolled_out is not None:
-            return f"The test is finished, and everyone sees {shorten(self.settings.rolled_out)}."
+            return f"The test is finished, and everyone sees {self.settings.rolled_out}."
         if self.settings.rolled_back:
             return f"The test is rolled back, and everyone sees {self.control}."
         is_stopped = self.tally.arms[found.leader] in self.settings.stopped
@@ -124,9 +124,12 @@ class _Writer:
 
     def _next(self, split: dict[str, float]) -> str:
         largest_first = sorted(split, key=lambda arm: -split[arm])
-        shares = [f"{percent(split[arm])} to {shorten(arm, 40)}" for arm in largest_first]
+        shares = [
+            f"{percent(split[arm])} to {self.tally.short_arms[self.tally.arms.index(arm)]}"
+            for arm in largest_first
+        ]
         return (
-            f"Next, send {listing(shares, most=8)}. From now on export a row per arm and day, "
+            f"Next, send {listing(shares, most=8, longest=80)}. From now on export a row per arm and day, "
             f"change the split only between days, and keep {option('goal', self.settings.goal)}."
         )
 

@@ -14,9 +14,11 @@ from bestarm.core.tally import Tally
 from bestarm.core.wording import chance, level, percent
 from bestarm.reporting.charts import parts
 from bestarm.reporting.charts.parts import Spec, field, figure, layer, measure, rows
+from bestarm.reporting.standing import harms
 from bestarm.stats.bayes.posterior import Posterior
 
 _MOST_HEATMAP_ARMS = 50
+_WIDEST = 4  # times the usual range
 
 
 def outcome_axis(is_rate: bool) -> str:
@@ -38,11 +40,14 @@ def ridges(
     bottoms, strong = count - 1 - np.arange(count), np.broadcast_to(strong, count)
     y = {"scale": {"domain": [0, count], "nice": False}, "axis": None}
     opacity = field("opacity", scale=None)
+    tall, name_at, name_place = 0.84, 0.4, {"align": "right", "x": 0, "dx": -8}
+    if parts.are_long(names):
+        tall, name_at, name_place = 0.52, 0.78, {"align": "left", "x": 0, "dx": 2}
     data = {
         "arm": np.array(names)[:, None],
         "value": curves.values.clip(low, high),
         "bottom": bottoms[:, None] + 0.08,
-        "top": (bottoms[:, None] + 0.08 + 0.84 * curves.heights).round(3),
+        "top": (bottoms[:, None] + 0.08 + tall * curves.heights).round(3),
         "opacity": np.where(strong, 0.85, 0.35)[:, None],
     }
     area = layer(
@@ -59,7 +64,7 @@ def ridges(
         "arm": names,
         "value": curves.values[np.arange(count), curves.heights.argmax(axis=1)].clip(low, high),
     }
-    heights = {"bottom": bottoms + 0.08, "top": bottoms + 0.92}
+    heights = {"bottom": bottoms + 0.08, "top": bottoms + 0.08 + tall}
     stem = layer(
         "rule",
         peaks | heights,
@@ -71,18 +76,18 @@ def ridges(
     texts = [
         layer(
             {"type": "text", "fontWeight": weight, **place},
-            {"middle": (bottoms + 0.4)[chosen], "text": np.array(words)[chosen]},
+            {"middle": (bottoms + middle)[chosen], "text": np.array(words)[chosen]},
             y=field("middle", **y),
             text={"field": "text"},
         )
-        for words, place in (
-            (names, {"align": "right", "x": 0, "dx": -8}),
-            (notes, {"align": "left", "x": "width", "dx": 10}),
+        for words, middle, place in (
+            (names, name_at, name_place),
+            (notes, 0.4, {"align": "left", "x": "width", "dx": 10}),
         )
         for weight, chosen in (("bold", strong & ~strong.all()), ("normal", ~strong | strong.all()))
         if chosen.any()
     ]
-    return [area, stem, *texts], parts.row_height(count, 38)
+    return [area, stem, *texts], parts.row_height(names, 38)
 
 
 def posteriors(result: Analysis | Posterior) -> Spec:
@@ -121,16 +126,17 @@ def intervals(
     as_percent: bool,
     colours: Spec,
     marks: Any = 0.0,
+    sets_the_scale: Any = slice(None),
 ) -> list[Spec]:
-    """Draw intervals against a line, or a mark per row. An unbounded end runs to the edge."""
-    known = np.concatenate([ends.ravel(), estimates, np.array(marks, dtype=float, ndmin=1)])
-    known = known[np.isfinite(known)]
-    domain = parts.padded(known.min(), known.max())
+    """Draw intervals against a line, or a mark per row. What is beyond the scale runs to the edge."""
+    known = [ends[sets_the_scale].ravel(), estimates[sets_the_scale], np.atleast_1d(marks)]
+    values = np.concatenate(known, dtype=float)
+    low, high = domain = parts.padded(*np.sort(values[np.isfinite(values)])[[0, -1]].tolist())
     data = {
         "arm": names,
-        "value": estimates,
-        "low": ends[:, 0].clip(domain[0], domain[1]),
-        "high": ends[:, 1].clip(domain[0], domain[1]),
+        "value": np.where((low <= estimates) & (estimates <= high), estimates, np.nan),
+        "low": ends[:, 0].clip(low, high),
+        "high": ends[:, 1].clip(low, high),
     }
     x, y = measure("low", title, as_percent, domain=domain, nice=False), rows("arm", names)
     tick = {"type": "tick", "color": "black", "thickness": 2, "opacity": 1, "size": 14}
@@ -152,13 +158,22 @@ def intervals(
 
 
 def lift_layers(
-    names: Sequence[str], compared: Sequence[Arm | Change], colours: Spec
+    names: Sequence[str], compared: Sequence[Arm | Change], colours: Spec, flags: Any = ""
 ) -> list[Spec]:
-    """Draw each lift with its interval, and its figure at the right."""
+    """Draw each lift with its interval, and at the right its figure and any of the `flags`."""
     estimates = np.array([math.nan if own.lift is None else own.lift for own in compared])
     ends = np.array([own.lift_interval for own in compared], dtype=float)
     texts = ["unknown" if math.isnan(x) else percent(x, signed=True) for x in estimates]
-    layers = intervals(names, estimates, ends, "Lift over the control", True, colours)
+    texts = [
+        text + flag for text, flag in zip(texts, np.broadcast_to(flags, len(texts)), strict=True)
+    ]
+    # The range of a tiny group would squeeze all the others into a dot.
+    widths = ends[:, 1] - ends[:, 0]
+    is_usual = ~(widths > _WIDEST * max(np.sort(widths)[(len(widths) - 1) // 2], 0.25))
+    is_usual |= np.isinf(widths) & (estimates < _WIDEST)
+    layers = intervals(
+        names, estimates, ends, "Lift over the control", True, colours, 0.0, is_usual
+    )
     return [*layers, parts.beside(names, texts)]
 
 
@@ -170,11 +185,20 @@ def lifts(result: Analysis) -> Spec:
         if arm.name != result.control
     ]
     shown = [name for name, _ in variants]
-    layers = lift_layers(shown, [arm for _, arm in variants], parts.arm_colours(names))
-    subtitle = f"Against {parts.label(result.control)}, with {level(result.settings.alpha)} ranges"
+    colours, is_untrusted = parts.arm_colours(names), result.verdict.status == "untrusted"
+    if is_untrusted:
+        colours = {"value": parts.GREY}
+    flags = [
+        ", harms" * (arm.name in result.settings.stopped or harms(arm.name, result))
+        for _, arm in variants
+    ]
+    layers = lift_layers(shown, [arm for _, arm in variants], colours, flags)
+    control = names[result.tally.arms.index(result.control)]
+    subtitle = f"Against {control}, with {level(result.settings.alpha)} ranges"
     if len(shown) > 1:
         subtitle += ", each on its own"
-    return figure("Lift of each arm", subtitle, layers, parts.row_height(len(shown)))
+    title = "Lift of each arm" + ", not to be trusted" * is_untrusted
+    return figure(title, subtitle, layers, parts.row_height(shown))
 
 
 def changes(title: str, groups: dict[str, Sequence[Change]], result: Analysis) -> Spec:
@@ -182,9 +206,12 @@ def changes(title: str, groups: dict[str, Sequence[Change]], result: Analysis) -
     variants = [
         (name, at, c) for name, own in groups.items() for at, c in enumerate(own) if c.lift_interval
     ]
-    names = parts.labels(
-        name if len(result.arms) == 2 else f"{name}: {change.name}" for name, _, change in variants
-    )
+    if len(result.arms) == 2:
+        names = parts.labels(name for name, _, _ in variants)
+    else:
+        group_labels = dict(zip(groups, parts.labels(groups, 18), strict=True))
+        arm_labels = parts.labels(result.tally.arms, 24)
+        names = [f"{group_labels[name]}: {arm_labels[at]}" for name, at, _ in variants]
     colours = parts.arm_colours(names)
     colours["scale"]["range"] = [parts.colour(at) for _, at, _ in variants]
     layers = lift_layers(names, [change for *_, change in variants], colours)
@@ -192,14 +219,13 @@ def changes(title: str, groups: dict[str, Sequence[Change]], result: Analysis) -
         title,
         f"With {level(result.settings.alpha)} ranges, each on its own",
         layers,
-        parts.row_height(len(names)),
+        parts.row_height(names),
     )
 
 
 def pairwise(result: Analysis | Posterior) -> Spec:
-    names = np.array(
-        parts.labels(result.tally.arms if isinstance(result, Analysis) else result.arms)
-    )
+    arms = result.tally.arms if isinstance(result, Analysis) else result.arms
+    names = np.array(parts.labels(arms, 24))
     beats, subtitle = result.prob_beats, "Blue: the row is likely better. Orange: likely worse."
     if len(names) > _MOST_HEATMAP_ARMS:
         best = np.sort(np.argsort(-beats.sum(axis=1))[:_MOST_HEATMAP_ARMS])
@@ -211,14 +237,16 @@ def pairwise(result: Analysis | Posterior) -> Spec:
     i, j = np.nonzero(~np.eye(len(names), dtype=bool))
     data = {"row": names[i], "column": names[j], "chance": beats[i, j].round(4)}
     cell = 44 if len(names) <= 10 else 15
-    x, y = rows("column", names.tolist()), rows("row", names.tolist())
+    x, y = parts.cells("column", names.tolist()), parts.cells("row", names.tolist())
     x["axis"] |= {"labelAngle": 0 if 7 * max(map(len, names)) < cell else -45 if cell > 20 else -90}
     title = "Chance that the row beats the column"
     colour = parts.diverging("chance", [0, 0.5, 1], format="%", values=[0, 0.5, 1], title=title)
     layers = [layer({"type": "rect", "stroke": "white"}, data, x=x, y=y, color=colour)]
     if cell > 20:
         texts = [">99%" if p > 0.995 else "<1%" if p < 0.005 else f"{p:.0%}" for p in beats[i, j]]
-        layers.append(layer("text", data | {"text": texts}, x=x, y=y, text={"field": "text"}))
+        layers.append(
+            layer(parts.ON_A_CELL, data | {"text": texts}, x=x, y=y, text={"field": "text"})
+        )
     return figure(
         "Each arm against each other", subtitle, layers, cell * len(names), cell * len(names)
     )
@@ -254,7 +282,7 @@ def trials(
         "Trials of each arm",
         notes,
         [*layers, parts.beside(names, texts)],
-        parts.row_height(len(names), 26),
+        parts.row_height(names, 26),
     )
 
 
@@ -275,4 +303,4 @@ def estimates(
     notes = [f"Dots: estimates, with {ranges}."] + ["Black ticks: true values."] * (
         truth is not None
     )
-    return figure(title, notes, layers, parts.row_height(len(names), 26))
+    return figure(title, notes, layers, parts.row_height(names, 26))

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import datetime
+from typing import Any
 
 import numpy as np
 
@@ -41,10 +42,17 @@ def time_axis(tally: Tally) -> tuple[np.ndarray, Spec]:
     return np.array([moment.isoformat() + "Z" for moment in moments]), spec
 
 
+def are_out(result: Analysis) -> list[bool]:
+    running = result.verdict.shortlist or result.tally.arms
+    return [name not in running for name in result.tally.arms]
+
+
 def _lines(result: Analysis, values: Floats, y: Spec) -> list[Spec]:
     """`values` has a row per period and a column per arm."""
     names, (times, x) = parts.labels(result.tally.arms), time_axis(result.tally)
-    series, colours = parts.featured(names, np.array([arm.prob_best for arm in result.arms]))
+    series, colours = parts.featured(
+        names, np.array([arm.prob_best for arm in result.arms]), are_out(result)
+    )
     at, is_own = parts.thinned(len(times)), np.array(series) == np.array(names)
     mark = {"type": "line", "clip": True, "point": len(at) < 3}
     return [
@@ -103,6 +111,7 @@ def evidence(result: Analysis) -> Spec:
         line.append(gathered.threshold)
     top = 10 ** np.ceil(np.log10(max(line) * 5))
     y = measure("value", "Evidence against the arm (odds)", type="log", domain=[0.01, top])
+    del y["scale"]["zero"]
     y["axis"] |= {"values": (10.0 ** np.arange(-2, np.log10(top) + 1)).tolist()}
     (times, x), shown = time_axis(result.tally), parts.thinned(len(line))
     dashed = {"strokeDash": [6, 4], "color": parts.INK}
@@ -123,7 +132,12 @@ def evidence(result: Analysis) -> Spec:
 
 
 def traffic(
-    arms: Sequence[str], so_far: Floats, times: np.ndarray, x: Spec, subtitle: str = ""
+    arms: Sequence[str],
+    so_far: Floats,
+    times: np.ndarray,
+    x: Spec,
+    subtitle: str = "",
+    is_out: Any = False,
 ) -> Spec:
     """`so_far` has each arm's running count of visitors, a row per time."""
     names, at = parts.labels(arms), parts.thinned(len(times))
@@ -131,7 +145,7 @@ def traffic(
     counts, times = np.diff(so_far[at], axis=0, prepend=0), times[at]
     if x["type"] == "quantitative":  # a period's share holds from its start
         counts, times = np.vstack([counts[:1], counts]), np.append(0, times)
-    series, colours = parts.featured(names, so_far[-1])
+    series, colours = parts.featured(names, so_far[-1], is_out)
     order = colours["scale"]["domain"]
     shares = divide(
         counts @ (np.array(series)[:, None] == order), counts.sum(axis=1, keepdims=True)

@@ -7,7 +7,7 @@ from bestarm.core.errors import InputError
 from bestarm.core.options import option
 from bestarm.core.wording import percent, plural_of
 from bestarm.reporting.charts import parts
-from bestarm.reporting.charts.parts import Spec, figure, layer, measure, rows
+from bestarm.reporting.charts.parts import Spec, figure, layer, measure
 
 _BAR_HEIGHT = 16
 
@@ -18,7 +18,7 @@ def funnel(result: Analysis) -> Spec:
             f"This analysis has no funnel. Pass {option('funnel', 'view,cart,purchase')}."
         )
     steps, arms = (
-        parts.labels(step.name for step in result.funnel.steps),
+        parts.labels((step.name for step in result.funnel.steps), 16),
         parts.labels(result.tally.arms),
     )
     shares = np.array([[arm.mean for arm in step.from_start] for step in result.funnel.steps])
@@ -32,7 +32,7 @@ def funnel(result: Analysis) -> Spec:
         "x": measure(
             "share", f"Share of all {plural_of(result.tally.noun)}", percent=True, zero=True
         ),
-        "y": rows("step", steps),
+        "y": parts.cells("step", steps),
         "yOffset": {"field": "arm", "type": "nominal", "scale": {"domain": arms}},
     }
     layers = [

@@ -8,11 +8,11 @@ from collections.abc import Iterable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
-from rich.cells import cell_len, set_cell_size
+from rich.cells import cell_len
 
 from bestarm.core.arrays import Floats
 from bestarm.core.result import plain
-from bestarm.core.wording import printable
+from bestarm.core.wording import plural, printable, short_names
 
 Spec: TypeAlias = dict[str, Any]
 WIDTH, HEIGHT = 360, 220
@@ -22,8 +22,15 @@ COLOURS = (
     "#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9",
     "#d55e00", "#333333", "#c9b900", "#882255", "#332288",
 )  # fmt: skip
-GREY, INK = "#b8b8b8", "#222222"
-_LABEL_CELLS = 24
+GREY, SLATE, INK = "#b8b8b8", "#7d8590", "#222222"
+ON_A_CELL = {"type": "text", "color": "#111111"}  # cells are pale on a dark page too
+_LABEL_CELLS, _CELLS_BESIDE, _LEGEND_WIDTH, _MOST_FEATURED = 42, 13, 270, 7
+_ABOVE_THE_ROW = {
+    "labelAlign": "left",
+    "labelBaseline": "bottom",
+    "labelPadding": -2,
+    "labelOffset": -7,
+}
 _CONFIG = {
     "font": "Helvetica, Arial, sans-serif",
     "view": {"stroke": None},
@@ -103,33 +110,40 @@ def measure(name: str, title: str, percent: bool = False, zero: bool = False, **
     return field(name, title=title, axis=axis, scale={"zero": zero, **scale})
 
 
-def rows(name: str, order: Sequence[str]) -> Spec:
+def cells(name: str, order: Sequence[str]) -> Spec:
     axis = {"ticks": False, "domain": False, "labelPadding": 8}
-    return {
-        "field": name,
-        "type": "nominal",
-        "title": None,
-        "scale": {"domain": list(order)},
-        "axis": axis,
-    }
+    scale = {"domain": list(order)}
+    return {"field": name, "type": "nominal", "title": None, "scale": scale, "axis": axis}
 
 
-def row_height(count: int, most: int = 30) -> int:
-    return count * (most if count <= 12 else 17)
+def rows(name: str, order: Sequence[str]) -> Spec:
+    """Long names stand above their rows, so that a phone has room for both."""
+    channel = cells(name, order)
+    if are_long(order):
+        channel["scale"] |= {"type": "band", "paddingInner": 0.66, "paddingOuter": 0.4}
+        channel["axis"] |= _ABOVE_THE_ROW
+    return channel
 
 
-def label(name: str, cells: int = _LABEL_CELLS) -> str:
-    text = printable(name)
-    if cell_len(text) <= cells:
-        return text
-    return (
-        set_cell_size(text, cells - 8).rstrip() + "…" + set_cell_size(text[::-1], 7)[::-1].lstrip()
-    )
+def are_long(names: Sequence[str]) -> bool:
+    return max(map(cell_len, names), default=0) > _CELLS_BESIDE
 
 
-def labels(names: Iterable[str]) -> list[str]:
+def row_height(names: Sequence[str], most: int = 30) -> int:
+    if are_long(names):
+        return len(names) * max(most + 8, 36)
+    return len(names) * (most if len(names) <= 12 else 17)
+
+
+def label(name: str, width: int = 24) -> str:
+    return labels([name], width)[0]
+
+
+def labels(names: Iterable[str], width: int = _LABEL_CELLS) -> list[str]:
     """Shorten names, and keep them distinct."""
-    short = [label(name) for name in names]
+    texts = list(map(printable, names))
+    has_wide_letters = any(cell_len(text) > max(len(text), width) for text in texts)
+    short = short_names(texts, width // 2 if has_wide_letters else width)
     return [
         f"{text} ({at + 1})" if short.count(text) > 1 else text for at, text in enumerate(short)
     ]
@@ -147,7 +161,7 @@ def arm_colours(names: Sequence[str]) -> Spec:
 
 def legend(names: Sequence[str], colours: Sequence[str], name: str = "arm") -> Spec:
     widest = max(map(cell_len, names)) * 7 + 30
-    style = {"title": None, "columns": max(min(int(WIDTH // widest), len(names)), 1)}
+    style = {"title": None, "columns": max(min(int(_LEGEND_WIDTH // widest), len(names)), 1)}
     return {
         "field": name,
         "type": "nominal",
@@ -156,18 +170,27 @@ def legend(names: Sequence[str], colours: Sequence[str], name: str = "arm") -> S
     }
 
 
-def featured(names: Sequence[str], merit: Floats) -> tuple[list[str], Spec]:
-    """Give each arm its series and the legend. Of many arms, only the best few keep their own."""
-    chosen: dict[str, int] = {}
-    for arm in np.argsort(-merit, kind="stable").tolist():
-        if len(names) <= len(COLOURS) or len(chosen) < 5:
-            chosen.setdefault(colour(arm), arm)
-    own = sorted(chosen.values())
-    rest = [f"{len(names) - len(own)} other arms"] * (len(own) < len(names))
-    series = [name if at in own else rest[0] for at, name in enumerate(names)]
-    return series, legend(
-        [names[at] for at in own] + rest, [*map(colour, own), GREY][: len(own + rest)]
-    )
+def featured(names: Sequence[str], merit: Floats, is_out: Any = False) -> tuple[list[str], Spec]:
+    """Give each arm its series, and the legend. Of many arms, only the best few keep their own.
+
+    An arm that `is_out` of the running is never among those.
+    """
+    if len(names) <= len(COLOURS):
+        return list(names), legend(names, COLOURS[: len(names)])
+    is_out = np.broadcast_to(is_out, len(names))
+    running = [arm for arm in np.argsort(-merit, kind="stable").tolist() if not is_out[arm]]
+    colours: dict[str, str] = {}
+    for arm in running[:_MOST_FEATURED]:
+        free = [own for own in (colour(arm), *COLOURS) if own not in colours.values()]
+        colours[names[arm]] = free[0]
+    others = plural(len(running) - len(colours), "other arm")
+    dropped = f"{is_out.sum()} out of the running"
+    series = [
+        name if name in colours else dropped if out else others
+        for name, out in zip(names, is_out, strict=True)
+    ]
+    colours |= {name: own for name, own in ((others, SLATE), (dropped, GREY)) if name in series}
+    return series, legend(list(colours), list(colours.values()))
 
 
 def beside(names: Sequence[str], texts: Sequence[str]) -> Spec:

@@ -40,6 +40,8 @@ def estimates(
         ranges = (
             f"one standard deviation between runs of {parts.label(result.one(policy).name, 16)}"
         )
+        if result.rates_change:
+            ranges += "; the truth is that at the end"
         return arms.estimates(
             result.arms, seen.mean, ends, result.true_rates, result.is_rate, ranges
         )
@@ -59,6 +61,7 @@ def traffic(result: Analysis | Simulation, policy: str | None = None) -> Spec:
             result.tally.arms,
             result.tally.visitors.cumsum(axis=0),
             *courses.time_axis(result.tally),
+            is_out=courses.are_out(result),
         )
     course, x = result.one(policy).over_time, parts.measure("time", "Trials", nice=False)
     return courses.traffic(

@@ -33,13 +33,14 @@ def worths(result: Found) -> Spec:
         earned = result.logged if isinstance(result, Evaluation) else result.value
         layers.append(layer({"type": "rule", "strokeDash": [4, 3]}, {"value": [earned]}, x=x))
         caption += ". Dashed: what was really earned"
-    return parts.figure("What each would earn", caption, layers, parts.row_height(len(names)))
+    return parts.figure("What each would earn", caption, layers, parts.row_height(names))
 
 
 def groups(result: Targeting | Learned) -> Spec:
-    who = [parts.label(f"{at}. {own.who}", 44) for at, own in enumerate(result.groups, 1)]
-    given = [parts.label(str(own.arm)) for own in result.groups]
-    arms = list(dict.fromkeys(given))
+    who = parts.labels(f"{at}. {own.who}" for at, own in enumerate(result.groups, 1))
+    used = list(dict.fromkeys(str(own.arm) for own in result.groups))
+    arms = parts.labels(used)
+    given = [arms[used.index(str(own.arm))] for own in result.groups]
     bars = layer(
         "bar",
         {"arm": who, "given": given, "share": [own.share for own in result.groups]},
@@ -47,8 +48,6 @@ def groups(result: Targeting | Learned) -> Spec:
         y=parts.rows("arm", who),
         color=parts.legend(arms, list(map(parts.colour, range(len(arms)))), "given"),
     )
-    bars["encoding"]["y"]["axis"]["labelLimit"] = 0
     shares = parts.beside(who, [percent(own.share) for own in result.groups])
-    shares["encoding"]["y"] = bars["encoding"]["y"]
     caption = "Each person falls under the first line that fits them"
-    return parts.figure("Who gets which arm", caption, [bars, shares], parts.row_height(len(who)))
+    return parts.figure("Who gets which arm", caption, [bars, shares], parts.row_height(who))

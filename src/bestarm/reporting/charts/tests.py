@@ -8,7 +8,7 @@ from scipy.special import chdtr, chdtri
 from bestarm.core.wording import number, pvalue
 from bestarm.planning import Plan, Power
 from bestarm.reporting.charts import parts
-from bestarm.reporting.charts.parts import Spec, field, figure, layer, measure, rows
+from bestarm.reporting.charts.parts import Spec, field, figure, layer, measure
 from bestarm.stats.classical.chi_square import ChiSquareResult
 from bestarm.stats.resampling.bootstrap import BootstrapResult
 from bestarm.stats.resampling.permutation import PermutationResult
@@ -84,26 +84,26 @@ def _edges(draws: np.ndarray, from_zero: bool) -> np.ndarray:
 def residuals(result: ChiSquareResult) -> Spec:
     values, (height, width) = result.residuals, result.residuals.shape
     down, across = (
-        parts.labels(names or [f"{kind} {at + 1}" for at in range(size)])
+        parts.labels(names or [f"{kind} {at + 1}" for at in range(size)], 24)
         for names, kind, size in ((result.rows, "Row", height), (result.columns, "Column", width))
     )
     if width > max(height, 6):  # a long side reads better downwards
         values, down, across = values.T, across, down
     data = {"row": np.array(down)[:, None], "column": across, "residual": values.round(3)}
     cell, most = (64 if len(across) <= 6 else 40), max(float(np.abs(values).max()), 3)
-    x, y = rows("column", across), rows("row", down)
+    x, y = parts.cells("column", across), parts.cells("row", down)
     x["axis"] |= {"labelAngle": 0 if 6.3 * max(map(len, across)) < cell else -45}
     ticks, title = [-int(most), 0, int(most)], "Standard deviations from the expected count"
     colour = parts.diverging("residual", [-most, 0, most], values=ticks, title=title)
     layers = [
         layer({"type": "rect", "stroke": "white"}, data, x=x, y=y, color=colour),
-        layer("text", data, x=x, y=y, text=field("residual", format="+.1f")),
+        layer(parts.ON_A_CELL, data, x=x, y=y, text=field("residual", format="+.1f")),
     ]
     return figure(
         "Pearson residuals",
         "Beyond about ±2, a cell stands out",
         layers,
-        parts.row_height(len(down), 36),
+        parts.row_height(down, 36),
         cell * len(across),
     )
 
@@ -129,20 +129,23 @@ def power(result: Power | Plan) -> Spec:
             np.array([replace(result.design, per_arm=size).power(method) for size in sizes]),
             0 * sizes,
         )
+    # With an uneven split, no arm has the average size.
+    is_even = isinstance(result, Power) or result.is_even
+    own = result.total if isinstance(result, Plan) and not is_even else result.per_arm
     data = {
-        "size": sizes,
+        "size": sizes * own / result.per_arm,
         "power": shares,
         "low": (shares - 2 * errors).clip(0),
         "high": (shares + 2 * errors).clip(max=1),
     }
     x, y = (
-        measure("size", "Visitors an arm", zero=True),
+        measure("size", "Visitors an arm" if is_even else "Visitors in all", zero=True),
         measure("power", "Power", True, domain=[0, 1]),
     )
     here = {
-        "size": result.per_arm,
+        "size": own,
         "power": result.power,
-        "text": f"{result.power:.0%} at {result.per_arm:,}",
+        "text": f"{result.power:.0%} at {own:,}",
     }
     blue = {"color": parts.COLOURS[0]}
     return figure(

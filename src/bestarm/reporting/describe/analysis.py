@@ -24,6 +24,10 @@ from bestarm.reporting.describe.portfolio import analyses, assumed_lines, portfo
 
 _UNLIKE_THE_HISTORY = 3  # standard deviations
 _CHANGE = ("Arm", "Mean", "Lift", "Range", "Adjusted p")
+_CHANGES_KEY = (
+    "Lifts are over the control. Each range stands alone, and among several one may exclude zero by "
+    "chance. The adjusted p allows for that, and so do the findings."
+)
 
 
 def analysis(result: Analysis) -> list[Block]:
@@ -31,45 +35,45 @@ def analysis(result: Analysis) -> list[Block]:
         result.verdict.text,
         arms_grid(result),
         *journey_blocks(result),
-        *metric_blocks(result),
+        *metric_blocks(result.metrics),
         *segment_blocks(result),
         facts(result),
     ]
 
 
-def metric_blocks(result: Analysis) -> list[Block]:
+def metric_blocks(
+    metrics: Sequence[OtherMetric], of_a_quiet_guardrail: str = "guardrail"
+) -> list[Block]:
     rows = [
-        _change_row(metric.name, change, metric.is_rate, _judgement(metric, change))
-        for metric in result.metrics
+        _change_row(
+            metric.name, change, metric.is_rate, _judgement(metric, change, of_a_quiet_guardrail)
+        )
+        for metric in metrics
         for change in metric.arms
     ]
-    return (
-        [Grid(["Metric", *_CHANGE, ""], _headed(rows), left=(0, 1, 6), optional=(4,))]
-        if rows
-        else []
-    )
+    return [_changes_grid(["Metric", *_CHANGE], rows)] if rows else []
+
+
+def _changes_grid(
+    header: list[str], rows: list[list[str]], optional: tuple[int, ...] = (4,)
+) -> Grid:
+    last = len(header)
+    return Grid([*header, ""], _headed(rows), (0, 1, last), optional, tags=last, key=_CHANGES_KEY)
 
 
 def journey_blocks(result: Analysis) -> list[Block]:
     blocks: list[Block] = []
     if funnel := result.funnel:
         rows = [row for step in funnel.steps for row in _step_rows(step)]
-        header = ["Step", "Arm", "Of all", "Of the step before", *_CHANGE[2:], ""]
-        blocks += [funnel.text, Grid(header, _headed(rows), left=(0, 1, 7), optional=(5, 6))]
+        header = ["Step", "Arm", "Of all", "Of the step before", *_CHANGE[2:]]
+        blocks += [funnel.text, _changes_grid(header, rows, optional=(5, 6))]
     rows = [
         _change_row(f"Day {day.day}", change, True, _direction(change))
         for day in result.retention
         for change in day.arms
     ]
     if rows:
-        blocks.append(
-            Grid(
-                ["Retention", "Arm", "Active", *_CHANGE[2:], ""],
-                _headed(rows),
-                left=(0, 1, 6),
-                optional=(4,),
-            )
-        )
+        blocks.append(_changes_grid(["Retention", "Arm", "Active", *_CHANGE[2:]], rows))
     if untold := [day.day for day in result.retention if not day.arms]:
         blocks.append(
             f"Too few {plural_of(result.tally.noun)} are old enough to tell day {listing(untold, 'or')}."
@@ -99,18 +103,18 @@ def segment_blocks(result: Analysis) -> list[Block]:
     ]
     return [
         result.segments.text,
-        Grid([result.segments.column, *_CHANGE, ""], _headed(rows), left=(0, 1, 6), optional=(4,)),
+        _changes_grid([result.segments.column, *_CHANGE], rows),
     ]
 
 
-def _judgement(metric: OtherMetric, change: Change) -> str:
+def _judgement(metric: OtherMetric, change: Change, if_quiet: str) -> str:
     if metric.harmed_by(change):
         return "harmed"
     if metric.unclear_for(change):
         return "unclear"
     if metric.tolerance and change.worst is not None:
         return "within" if metric.tolerates(change) else "unproven"
-    return _direction(change) or "guardrail" * (metric.guardrail and change.pvalue is not None)
+    return _direction(change) or if_quiet * (metric.guardrail and change.pvalue is not None)
 
 
 def _direction(change: Change) -> str:
@@ -154,8 +158,8 @@ def arms_grid(result: Analysis) -> Grid:
     seen = [arm for arm in result.arms if arm.visitors > arm.waiting] or result.arms
     ends = [end for arm in seen for end in (*arm.interval, arm.mean) if math.isfinite(end)]
     low, high = min(ends), max(ends)
-    # A share such as retention is of only some of the units.
-    is_of_some = is_rate and result.tally.denominator is not None and result.variance_saved is None
+    # A ratio, or a share such as retention, is not of the units.
+    is_a_ratio = result.tally.denominator is not None and result.variance_saved is None
 
     def write(value: float) -> str:
         return (
@@ -170,12 +174,11 @@ def arms_grid(result: Analysis) -> Grid:
         span = f"{write(first)}-{write(last)}%" if is_rate else f"{write(first)} to {write(last)}"
         places = (min(max((at - low) / (high - low or 1), 0), 1) for at in (first, arm.mean, last))
         visitors, total = arm.visitors - arm.waiting, arm.total - arm.waiting_total
-        if is_of_some and arm.mean:
-            visitors = round(total / arm.mean)
+        base = total / arm.mean if is_a_ratio and arm.mean else visitors
         return [
             f"{arm.name} (retired)" if arm.name in result.settings.retired else arm.name,
             amount(total),
-            f"{visitors:,}",
+            f"{base:,.0f}" if is_rate or not is_a_ratio else number(base),
             mean if visitors else "-",
             span if math.isfinite(first) and visitors else "unknown",
             Bar(*places),
@@ -185,7 +188,9 @@ def arms_grid(result: Analysis) -> Grid:
 
     unit, span = "%" * is_rate, f"{level(result.settings.alpha)} range"
     units = plural_of(result.tally.noun).capitalize()
-    kinds = ("Yes", "Of" if is_of_some else units, "Rate") if is_rate else ("Total", units, "Mean")
+    kinds = ("Yes", "Of" if is_a_ratio else units, "Rate")
+    if not is_rate:
+        kinds = ("Total", "Per", "Ratio") if is_a_ratio else ("Total", units, "Mean")
     if result.tally.is_quantile:
         kinds = ("Rows", units, "Quantile")
     header: list[str | Axis] = ["Arm", *kinds, span, Axis(write(low) + unit, write(high) + unit)]
@@ -195,7 +200,23 @@ def arms_grid(result: Analysis) -> Grid:
         header.append("Still open")
         for own, arm in zip(rows, result.arms, strict=True):
             own.append(f"{amount(arm.waiting_total)} from {arm.waiting:,}")
-    return Grid(header, rows, optional=(4, 1) if is_rate else (1, 4))
+    key = " ".join(filter(None, (_meaning_of(heading, result) for heading in header)))
+    return Grid(header, rows, optional=(4, 1) if is_rate else (1, 4), key=key)
+
+
+def _meaning_of(heading: str | Axis, result: Analysis) -> str | None:
+    units, below = plural_of(result.tally.noun), shorten(result.tally.denominator or "")
+    meanings: dict[str | Axis, str] = {
+        "Yes": f"Yes is the count of {shorten(result.metric)}.",
+        "Of": f"Of is the total of {below}, of which the rate is a share.",
+        "Per": f"Per is the total of {below}, by which the total is divided.",
+        "Lift": "The range is where the true value is likely to be. Lift is the change from the control.",
+        "Best": "Best is the chance that the arm is the best; it is no verdict.",
+        "Still open": f"Still open are {units} who may yet convert; they are in no other figure.",
+    }
+    if heading == "Total" and result.variance_saved is not None:
+        return "The means are adjusted for the covariate, so they differ from the totals' own."
+    return meanings.get(heading)
 
 
 def facts(result: Analysis) -> Facts:
@@ -248,7 +269,8 @@ def _expectation(result: Analysis) -> list[str]:
     if verdict.lasting_lift is None:
         return []
     lasting, arm = percent(verdict.lasting_lift, signed=True), verdict.compared[0]
-    whose = "" if arm == verdict.winner else f" for {shorten(arm)}"
+    name = result.tally.short_arms[result.tally.arms.index(arm)]
+    whose = "" if arm == verdict.winner else f" for {name}"
     if not (history and history.spread):
         lucky = "a leader" if arm == verdict.winner else "a leader, even the control"
         return [f"About {lasting}{whose} is likely to last, since luck helps {lucky}."]
@@ -263,12 +285,12 @@ def _expectation(result: Analysis) -> list[str]:
 
 
 def _against_control(result: Analysis) -> list[str]:
-    lines = []
-    if better := [arm.name for arm in result.arms if arm.beats_control]:
+    lines, named = [], list(zip(result.tally.short_arms, result.arms, strict=True))
+    if better := [name for name, arm in named if arm.beats_control]:
         lines.append(f"Beaten by {listing(better, most=20)}.")
-    if worse := [arm.name for arm in result.arms if arm.loses_to_control]:
+    if worse := [name for name, arm in named if arm.loses_to_control]:
         lines.append(f"Beats {listing(worse, most=20)}.")
-    if doubtful := [arm.name for arm in result.arms if _only_alone(arm, result)]:
+    if doubtful := [name for name, arm in named if _only_alone(arm, result)]:
         lines.append(
             f"For {listing(doubtful)} the lift's range excludes zero, but among "
             f"{len(result.arms) - 1} variants that could be chance."

@@ -24,10 +24,14 @@ def plan(result: Plan) -> list[Block]:
     if result.nearby:
         rows = [_row(result, choice) for choice in result.nearby]
         header = list(rows[0])
-        blocks.append(Grid(header, [list(row.values()) for row in rows], left=(len(header) - 1,)))
+        last = len(header) - 1
+        cells = [list(row.values()) for row in rows]
+        blocks.append(Grid(header, cells, left=(last,), tags=last))
     method = [
         f"{_METHODS[result.method]} The test is {result.alternative}, at α = {result.alpha:.2g}."
     ]
+    if result.nearby:
+        method[0] += f" Each size above has a power of {percent(result.power, 3)}."
     if clusters := result.design.clusters:
         method.append(
             f"A past {clusters.noun} has {number(clusters.size, 3)} {_units(result)} on average, and "
@@ -54,11 +58,12 @@ def _row(result: Plan, choice: Choice) -> dict[str, str]:
     else:
         lift = "-" if choice.lift is None else percent(choice.lift, signed=True)
         row = {"Lift": lift, "Target": _level(result, choice.target)}
-    if clusters := result.design.clusters:
-        count = math.ceil(choice.per_arm / clusters.size - 1e-9)
-        row[f"{plural_of(clusters.noun).capitalize()} an arm"] = f"{count:,}"
-    else:
-        row["An arm"] = f"{choice.per_arm:,}"
+    clusters = result.design.clusters
+    sizes = [choice.per_arm] if result.is_even else choice.sizes
+    counts = [math.ceil(size / (clusters.size if clusters else 1) - 1e-9) for size in sizes]
+    heading = "an arm" if result.is_even else "by arm"
+    heading = f"{plural_of(clusters.noun)} {heading}" if clusters else heading
+    row[heading.capitalize()] = " / ".join(f"{count:,}" for count in counts)
     row["In all"] = f"{choice.total:,}"
     if choice.days:
         row["Days"] = f"{choice.days:,}"
@@ -74,7 +79,7 @@ def _then(result: Plan) -> str:
         sides = 2  # analyze takes α as one-sided for this question
     if result.alpha != 0.025 * sides:
         options.append(option("alpha", float(f"{2 * result.alpha / sides:.2g}")))
-    if len(set(result.sizes)) > 1:
+    if not result.is_even:
         shares = [f"{100 * share:.4g}" for share in result.design.shares]
         options.append(option("split", "/".join(shares)))
     if result.target < result.baseline if limit is None else limit > 0:
@@ -101,7 +106,7 @@ def _sizes(result: Plan) -> str:
             return f"arms of {listing(f'{n:,}' for n in counts)} {plural_of(clusters.noun)}, {everyone}"
         return f"{plural(counts[0], clusters.noun)} in each of {len(counts)} arms, {everyone}"
     sizes = f"{result.per_arm:,} {_units(result)} in each of {len(result.sizes)} arms"
-    if len(set(result.sizes)) > 1:
+    if not result.is_even:
         sizes = f"arms of {listing(f'{size:,}' for size in result.sizes)} {_units(result)}"
     return f"{sizes}, {result.total:,} in all"
 

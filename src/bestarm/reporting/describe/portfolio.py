@@ -9,6 +9,8 @@ from bestarm.core.options import option
 from bestarm.core.wording import chance, percent, plural, plural_of
 from bestarm.reporting.blocks import Bar, Block, Facts, Grid
 
+_MOST_CHECKS = 10
+
 
 def analyses(results: Analyses) -> list[Block]:
     outcomes = outcomes_of(results)
@@ -27,6 +29,7 @@ def analyses(results: Analyses) -> list[Block]:
         "Unusable": [
             f"{key}: {own.error}" for key, own in results.items() if isinstance(own, Unusable)
         ],
+        "Check": _to_check(results),
         "Terms": [
             "A win or a loss is against the control. Each row has its test's best variant, and the "
             "lift of it that is likely to last."
@@ -38,9 +41,20 @@ def analyses(results: Analyses) -> list[Block]:
     }
     return [
         " ".join(summary),
-        Grid(header, rows, left=(0, 1, 2), optional=(3, 7)),
+        Grid(header, rows, left=(0, 1, 2), optional=(3, 7), tags=1),
         Facts({heading: texts for heading, texts in lines.items() if texts}),
     ]
+
+
+def _to_check(results: Analyses) -> list[str]:
+    lines = [
+        f"{key}: {text}"
+        for key, own in results.items()
+        if isinstance(own, Analysis)
+        for text in failed_checks(own)
+    ]
+    hidden = len(lines) - _MOST_CHECKS
+    return lines[:_MOST_CHECKS] + ([f"{hidden:,} more are in the JSON."] if hidden > 0 else [])
 
 
 def portfolio_sentences(portfolio: Portfolio) -> list[str]:
@@ -104,7 +118,7 @@ def _row(key: str, result: Analysis | Unusable, portfolio: Portfolio) -> list[st
     lifts = (variant.lift, variant.lasting_lift)
     return [
         key,
-        _outcome_of(result, portfolio) + _warning(result),
+        _outcome_of(result, portfolio) + warning_of(result),
         variant.name,
         str(len(result.arms)),
         f"{sum(arm.visitors for arm in result.arms):,}",
@@ -113,10 +127,20 @@ def _row(key: str, result: Analysis | Unusable, portfolio: Portfolio) -> list[st
     ]
 
 
-def _warning(result: Analysis) -> str:
+def warning_of(result: Analysis) -> str:
     verdict = result.verdict
     if verdict.guardrails_harmed:
         return ", harms"
     if verdict.guardrails_unclear:
         return ", unclear"
-    return "" if verdict.later_lift is None else ", fades"
+    if verdict.later_lift is not None:
+        return ", fades"
+    return ", check" if failed_checks(result) else ""
+
+
+def failed_checks(result: Analysis) -> list[str]:
+    """List those that leave the verdict standing. Repeated units are usual, and no fault."""
+    if result.verdict.status == "untrusted":
+        return []
+    checks = result.checks.items()
+    return [own.text for name, own in checks if not own.passed and name != "repeated_units"]

@@ -2,7 +2,7 @@
 
 import math
 
-from bestarm.core.wording import decimals, number, percent, plural
+from bestarm.core.wording import decimals, listing, number, percent, plural
 from bestarm.reporting.blocks import Block, Facts, Grid
 from bestarm.simulation import PolicyRuns, Simulation
 from bestarm.simulation.results import Average
@@ -31,25 +31,31 @@ def headline(result: Simulation) -> str:
     ranked = sorted(result.values(), key=lambda runs: runs.summary["regret"].mean)
     best, worst = (runs.summary for runs in (ranked[0], ranked[-1]))
     earned = f"{number(best['reward'].mean)} in {plural(result.trials, 'trial')}"
-    verb, worse, better = ("earns", "less", "more")
+    verb, worse = "earns", "less"
     if result.lower_is_better:
-        verb, worse, better = ("incurs", "more", "less")
+        verb, worse = "incurs", "more"
     if len(ranked) == 1:
         regret = number(best["regret"].mean, 3)
         return f"{ranked[0].name} {verb} {earned}, {regret} {worse} than the best arm would."
     # Regret leaves out the luck of the rewards, so its gaps are the surer ones.
-    gap = worst["regret"].mean - best["regret"].mean
-    if (
-        not gap
-        > 2 * math.hypot(best["regret"].standard_error, worst["regret"].standard_error)
-        + 1e-9 * result.trials
-    ):
+    leaders = [runs.name for runs in ranked if not _is_behind(runs, ranked[0], result.trials)]
+    if len(leaders) == len(ranked):
         return f"These runs do not tell the policies apart: each {verb} about {earned}."
+    does = "avoid" if result.lower_is_better else "gain"
+    opening = f"The policy {leaders[0]} {does}s the most"
+    if len(leaders) > 1:
+        opening = f"The policies {listing(leaders)} {does} the most, and these runs do not tell them apart"
+    least, most = (_amount(own["regret"]).partition(" ")[0] for own in (best, worst))
     return (
-        f"The policy {ranked[0].name} {'avoids' if result.lower_is_better else 'gains'} the most: "
-        f"on average {number(gap, 3)} {better} than "
-        f"{ranked[-1].name} in {plural(result.trials, 'trial')}."
+        f"{opening}: in {plural(result.trials, 'trial')}, the regret of {leaders[0]} is {least}, "
+        f"against {most} for {ranked[-1].name}."
     )
+
+
+def _is_behind(runs: PolicyRuns, best: PolicyRuns, trials: int) -> bool:
+    own, least = runs.summary["regret"], best.summary["regret"]
+    by_chance = 2 * math.hypot(own.standard_error, least.standard_error)
+    return bool(own.mean - least.mean > by_chance + 1e-9 * trials)
 
 
 def _policies(policies: list[PolicyRuns], with_cost: bool = False) -> Grid:
@@ -102,7 +108,8 @@ def _arms(result: Simulation) -> list[Block]:
         ]
         for at, arm in enumerate(result.arms)
     ]
-    return ["Trials of each arm, and the mean seen in them:", Grid(["Arm", "True", *result], rows)]
+    header = ["Arm", "True at the end" if result.rates_change else "True", *result]
+    return ["Trials of each arm, and the mean seen in them:", Grid(header, rows)]
 
 
 def _amount(average: Average) -> str:

@@ -1,63 +1,85 @@
-"""The dashboard's pages, as HTML. The browser draws their charts."""
+"""The pages of the dashboard that take statistics, as HTML. The browser draws their charts."""
 
 from dataclasses import replace
-from functools import cache
 from typing import Any
 
-import jinja2
 import sqlalchemy as sa
-import vl_convert
 
 from bestarm.analysis import Analysis
-from bestarm.reporting.pages import Page, page_of, templates
+from bestarm.reporting.layouts import Page, page_of
+from bestarm.reporting.pages import report_of
+from bestarm.reporting.standing import Standing
 from bestarm.service.backroom import views
-from bestarm.targeting.results import Learned
-
-# The interpreter spares the page's policy an exception for eval.
-_DRAW = """
-for (const figure of document.querySelectorAll("figure[data-spec]")) {
-  const options = {actions: false, renderer: "svg", ast: true};
-  vegaEmbed(figure, JSON.parse(figure.dataset.spec), options);
-}
-"""
+from bestarm.service.backroom.advice import advice, has_results, standing
+from bestarm.service.backroom.glances import A_PAGE, Search, glances
+from bestarm.service.backroom.rendering import day_of, render
+from bestarm.service.backroom.views import Inspected
+from bestarm.service.experiment import PERSONALIZED
+from bestarm.service.forms import spelled
+from bestarm.service.storage.history import moment
 
 
-@cache
-def _templates() -> jinja2.Environment:
-    shared = templates()
-    assert shared.loader is not None
-    return shared.overlay(
-        loader=jinja2.ChoiceLoader([jinja2.PackageLoader("bestarm.service"), shared.loader])
-    )
-
-
-def render(name: str, values: dict[str, Any]) -> str:
-    """`values` have the `root`, which is the way from the page's address up to the service's."""
-    return _templates().get_template(f"{name}.html").render(values)
-
-
-def overview(connection: sa.Connection, now: float, values: dict[str, Any]) -> str:
-    return render("overview", values | {"overview": views.overview(connection, now)})
+def overview(connection: sa.Connection, search: Search, now: float, values: dict[str, Any]) -> str:
+    found = glances(connection, search, now)
+    has_more = found.found > search.page * A_PAGE
+    return render("overview", values | {"glances": found, "search": search, "has_more": has_more})
 
 
 def experiment(connection: sa.Connection, key: str, now: float, values: dict[str, Any]) -> str:
-    details, analysis, learned = views.inspect(connection, key, now)
-    own: dict[str, Any] = {
+    inspected = views.inspect(connection, key, now)
+    details, analysis, _ = inspected
+    own = {
         "experiment": details,
-        "page": analysis and _page_of(analysis, learned),
-        "in_the_browser": True,
+        "personalized": PERSONALIZED if details.personalizes else None,
+        "page": _page_of(inspected, now),
+        "advice": advice(details, analysis, now),
+        "history": views.history_of(connection, key).history,
     }
-    own["history"] = views.history_of(connection, key).history
     return render("experiment", values | own)
 
 
-def _page_of(analysis: Analysis, learned: Learned | None) -> Page:
-    page = page_of(analysis)
-    if learned is None:
+def report(connection: sa.Connection, key: str, now: float) -> bytes:
+    return report_of(_page_of(views.inspect(connection, key, now), now))
+
+
+def verdict(connection: sa.Connection, key: str, now: float) -> tuple[Standing, str | None]:
+    """Give how it stands, and the arm that is recommended."""
+    details, analysis, _ = views.inspect(connection, key, now)
+    return standing(details, analysis), analysis.verdict.recommended if analysis else None
+
+
+def _page_of(inspected: Inspected, now: float) -> Page:
+    details, analysis, learned = inspected
+    about = [
+        details.key,
+        f"created {day_of(details.created)}",
+        f"as of {day_of(moment(now), True)}",
+    ]
+    page = Page(
+        details.name or details.key, _lead(inspected), {}, standing(details, analysis), about
+    )
+    if analysis is None or not has_results(analysis):
         return page
-    who_gets_what = [learned.text, *page_of(learned).sections["Who gets what"]]
-    return replace(page, sections={"Who gets what": who_gets_what} | page.sections)
+    sections = page_of(analysis).sections
+    del sections["How the data was read"]
+    sections["Health"] = [_split_sentence(analysis), *analysis.notes, *sections["Health"]]
+    if learned:
+        who_gets_what = [learned.text, *page_of(learned).sections["Who gets what"]]
+        sections = {"Who gets what": who_gets_what} | sections
+    return replace(page, sections=sections)
 
 
-def charts_script(connection: sa.Connection) -> str:
-    return vl_convert.javascript_bundle(_DRAW)
+def _lead(inspected: Inspected) -> str:
+    details, analysis, _ = inspected
+    if analysis and (has_results(analysis) or details.stopped or analysis.settings.split_fault):
+        return analysis.verdict.text
+    if details.open_visitors:
+        return (
+            f"Each visitor has {spelled(details.window_seconds)} in which to convert, and counts once "
+            "that is over for their whole period. Until then the counts are under Arms and traffic."
+        )
+    return details.expect
+
+
+def _split_sentence(analysis: Analysis) -> str:
+    return analysis.settings.split_fault or "Each arm has had the visitors that its share promised."

@@ -79,6 +79,6 @@ def _gain_sentence(own: Arm, best: str, analysis: Analysis) -> str:
     is_rate, alpha = analysis.tally.is_rate, analysis.settings.alpha
     change = change_with_range(own.difference, own.difference_interval, is_rate, alpha)
     return (
-        f"Against {shorten(best)}, the best single arm so far, personalizing changes "
+        f"Against {best}, the best single arm so far, personalizing changes "
         f"{shorten(analysis.metric)} by {change}."
     )

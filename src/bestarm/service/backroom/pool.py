@@ -19,7 +19,7 @@ _PROCESSES, _MOST_WAITING, _MOST_SECONDS = 2, 200, 300
 
 def processes() -> Executor:
     """They start when they are first needed."""
-    return ProcessPoolExecutor(_PROCESSES, multiprocessing.get_context("spawn"), _step_back)
+    return ProcessPoolExecutor(_PROCESSES, multiprocessing.get_context("spawn"), step_back)
 
 
 class Backroom:
@@ -63,7 +63,7 @@ def database_at(address: str) -> Database:
     return Database(address)
 
 
-def _step_back() -> None:
+def step_back() -> None:
     """Leave the processor to the traffic, and the signals to the server; and end when it does."""
     if hasattr(os, "nice"):
         os.nice(19)

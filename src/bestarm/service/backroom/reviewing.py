@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from bestarm.analysis.checks import SPLIT_LEVEL
 from bestarm.analysis.guardrails import stop_sentence
 from bestarm.core.tally import Tally
-from bestarm.core.wording import plural, shorten
+from bestarm.core.wording import plural
 from bestarm.service.backroom.restoring import Restored, restore
 from bestarm.service.experiment import WEIGHED_BY_HAND, Metric
 from bestarm.service.periods import Review
@@ -81,7 +81,7 @@ def _check_the_split(restored: Restored) -> list[News]:
         return []
     name = experiment.names[arm]
     experiment.split_fault = text = (
-        f"The split fails: {shorten(name)} got {plural(draws.seen[arm], 'visitor')}, where its "
+        f"The split fails: {name} got {plural(draws.seen[arm], 'visitor')}, where its "
         f"weights would give it {draws.expected[arm]:,.0f}."
     )
     return [] if had_failed else [News("split_failed", text, {"arm": name})]

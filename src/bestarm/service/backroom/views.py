@@ -29,7 +29,7 @@ class CountedArm(Arm, kw_only=True):
     total: float
 
 
-class Summary(Plan):
+class Summary(Plan, kw_only=True):
     """An experiment's settings, state and counts. `expect` says what its goal will do.
 
     `max_value` and `lower_is_better` are the first metric's. `stopped` has the guardrails that
@@ -51,7 +51,7 @@ class Summary(Plan):
     earliest_verdict: str
 
 
-class Details(Summary):
+class Details(Summary, kw_only=True):
     """`analysis` is the JSON of `bestarm analyze`, or null if it failed.
 
     `learned` says who gets what, and the gain, once the goal personalize has begun to choose.

@@ -12,6 +12,7 @@ SECONDS_TO_SEND, SECONDS_TO_READ = 10.0, 30.0
 MOST_HELD = 32 << 20  # bytes, of all the connections that wait for their client
 _MOST_OF_A_REQUEST = 4 * MAX_BODY  # a body somewhat over its limit still gets its 413
 _MOST_PIPELINED = 100
+UPLOAD = "bestarm.upload"  # marks the scope of a request that the admin has signed in for
 _LATE = b'{"error":"The request took too long to arrive. Send it again."}'
 _TIMEOUT = (
     b"HTTP/1.1 408 Request Timeout\r\ncontent-type: application/json\r\nconnection: close\r\n"
@@ -43,6 +44,8 @@ class WithDeadlines(HttpToolsProtocol):
         super().data_received(data)
         if len(self.pipeline) > _MOST_PIPELINED:
             self.transport.abort()
+        elif self._is_arriving and self._is_an_upload():
+            self._give_more_time()
         elif self._is_arriving:
             self._received = len(data) + (0 if was_idle else self._received)
             self._to_send = self._to_send or self.loop.call_later(SECONDS_TO_SEND, self._time_out)
@@ -83,6 +86,17 @@ class WithDeadlines(HttpToolsProtocol):
         super().shutdown()
         if self.flow.write_paused:  # the stop would wait for this reader in vain
             self.transport.abort()
+
+    def _is_an_upload(self) -> bool:
+        cycle = self.cycle
+        return bool(cycle and cycle.more_body and cycle.scope.get(UPLOAD))
+
+    def _give_more_time(self) -> None:
+        """An upload goes to disk, and may take any time so long as it keeps coming."""
+        if self._to_send:
+            self._to_send.cancel()
+        self._to_send, self._received = self.loop.call_later(SECONDS_TO_SEND, self._time_out), 0
+        self._account()
 
     def _time_out(self) -> None:
         if self._is_arriving and not (

@@ -23,7 +23,7 @@ from bestarm.service.experiment import (
     Span,
 )
 from bestarm.service.http.bodies import KEY, Body, Name, Text, text_of
-from bestarm.service.refusals import Refusal
+from bestarm.service.refusals import Refusal, about
 
 MAX_METRICS, MAX_PAYLOAD, MAX_DEPTH = 20, 16_384, 32
 HOUR, DAY, YEAR = 3600.0, 86_400.0, 31_622_400.0
@@ -31,6 +31,7 @@ HOUR, DAY, YEAR = 3600.0, 86_400.0, 31_622_400.0
 Share = float | Annotated[str, Meta(max_length=40)]  # 0.02, or "2%"
 MaxValue = Annotated[float, Meta(gt=0, le=1e12)]
 MaxEvents = Annotated[int, Meta(ge=1, le=10_000)]
+Visitors = Annotated[int, Meta(ge=1, le=10**12)]
 Period = Annotated[float, Meta(ge=0.05, le=YEAR)]
 Window = Annotated[float, Meta(gt=0, le=YEAR)]
 Hold = Annotated[float, Meta(ge=0, le=YEAR)]
@@ -48,7 +49,7 @@ class NewArm(Body):
     payload: Any = None
 
     def arm(self) -> Arm:
-        return Arm(text_of(self.name), _checked_payload(self.payload))
+        return Arm(_arm_name(self.name), _checked_payload(self.payload))
 
 
 class ChosenArm(Body):
@@ -119,12 +120,13 @@ class NewExperiment(Body):
     layer: Text | None = None
     webhook: Address | None = None
     private: bool = False
+    planned_visitors: Visitors | None = None
 
     def plan(self) -> Plan:
         arms = [(own if isinstance(own, NewArm) else NewArm(own)).arm() for own in self.arms]
         names = tuple(arm.name for arm in arms)
-        if len(set(names)) < len(names):
-            raise Refusal(422, "An arm's name is repeated. Give each its own.")
+        if len(set(map(str.strip, names))) < len(names):
+            raise Refusal(422, "An arm's name is repeated. Give each its own.", setting="arms")
         if self.goal == "personalize":
             arms.append(personalizing.arm_beside(names))
         given = {name: own for name, own in _fields(self).items() if own is not None}
@@ -167,6 +169,7 @@ class Edit(Body):
     layer: Text | UnsetType | None = UNSET
     webhook: Address | UnsetType | None = UNSET
     private: bool | UnsetType = UNSET
+    planned_visitors: Visitors | UnsetType | None = UNSET
 
     def revise(self, plan: Plan) -> Plan:
         if self.key not in (UNSET, plan.key):
@@ -199,14 +202,19 @@ def _with(plan: Plan, given: dict[str, Any]) -> Plan:
     if "weights" in given:
         _weigh(plan, given.pop("weights"))
     for name, value in given.items():
-        setattr(plan, name, _READERS[name](value) if name in _READERS else value)
+        with about(name):
+            setattr(plan, name, _READERS[name](value) if name in _READERS else value)
     plan.metrics[0] = msgspec.structs.replace(plan.metrics[0], **of_the_first)
     if plan.control not in (arm.name for arm in plan.arms):
         raise Refusal(422, "The control is not one of the arms. Name one of them.")
     if plan.personalizes:
         personalizing.check(plan)
     if plan.goal not in WEIGHED_BY_HAND and len({arm.weight for arm in plan.arms}) > 1:
-        raise Refusal(422, f"The goal {plan.goal} sets the weights itself. Use even, or drop them.")
+        raise Refusal(
+            422,
+            f"The goal {plan.goal} sets the weights itself. Use even, or drop them.",
+            setting="arms",
+        )
     return plan
 
 
@@ -218,11 +226,21 @@ def _edit_arms(plan: Plan, edits: dict[str, ArmEdit]) -> None:
             raise Refusal(422, f"There is no arm {name[:80]!r}. Choose {listing(arms, 'or', 20)}.")
         if edit.payload is not UNSET:
             arms[name].payload = _checked_payload(edit.payload)
-        if edit.name is not UNSET and (new := text_of(edit.name)) != name:
-            if new in arms or new in (arm.name for arm in plan.arms):
-                raise Refusal(409, f"The name {new} is another arm's. Choose another.")
+        if edit.name is not UNSET and (new := _arm_name(edit.name)) != name:
+            if new.strip() in {
+                own.strip() for own in {*arms, *(arm.name for arm in plan.arms)} - {name}
+            }:
+                raise Refusal(
+                    409, f"The name {new} is another arm's. Choose another.", setting="arms"
+                )
             arms[name].name = new
     plan.control = control.name
+
+
+def _arm_name(given: Name) -> str:
+    if not (name := text_of(given)).strip():
+        raise Refusal(422, "An arm's name is blank. Give it one.")
+    return name
 
 
 def _weigh(plan: Plan, weights: dict[str, float] | None) -> None:

@@ -10,15 +10,20 @@ from litestar.middleware.session.server_side import (
     ServerSideSessionBackend,
     ServerSideSessionConfig,
 )
-from litestar.types import Empty, Message, Middleware, ScopeSession
+from litestar.types import ASGIApp, Empty, Message, Middleware, Receive, ScopeSession, Send
 
 from bestarm.service.http.access import Connection
+from bestarm.service.http.deadlines import UPLOAD
 from bestarm.service.service import Service
 from bestarm.service.storage import sessions
 from bestarm.service.tokens import Tokens
 
 _SECONDS = 12 * 3600
 _NEW = {"is_new": True}
+
+
+class NotSignedIn(Exception):
+    pass
 
 
 def middleware(service: Service, tokens: Tokens) -> list[Middleware]:
@@ -30,7 +35,24 @@ def middleware(service: Service, tokens: Tokens) -> list[Middleware]:
     )
     backend = _InTheDatabase(service, tokens)
     # Litestar would copy the arguments of a DefineMiddleware, and with them the whole service.
-    return [lambda app: SessionMiddleware(app, backend), lambda app: CSRFMiddleware(app, csrf)]
+    return [
+        lambda app: SessionMiddleware(app, backend),
+        _admitting_uploads,
+        lambda app: CSRFMiddleware(app, csrf),
+    ]
+
+
+def _admitting_uploads(app: ASGIApp) -> ASGIApp:
+    """The CSRF check reads the whole form, so who sends a large one must be known before it."""
+
+    async def admit(scope: Any, receive: Receive, send: Send) -> None:
+        if scope["route_handler"].opt.get("takes_uploads"):
+            if not scope["session"]:
+                raise NotSignedIn
+            scope[UPLOAD] = True
+        await app(scope, receive, send)
+
+    return admit
 
 
 def log_in(connection: Connection) -> None:

@@ -128,5 +128,17 @@ history = Table(
 )
 calls = _table("calls", {"id": Text}, experiment=Integer, body=Text, attempts=Integer, due=Double)
 
+# Reports of uploads that the admin asked to keep. The files themselves never are.
+reports = Table(
+    "bestarm_reports",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("time", Double),
+    Column("title", Text),
+    Column("verdict", Text),
+    Column("page", LargeBinary),
+    Column("spec", LargeBinary),
+)
+
 sessions = _table("sessions", {"id": Text}, data=LargeBinary, expires=Double)
 heartbeat = _table("heartbeat", {"id": Integer}, time=Double)
