@@ -144,6 +144,6 @@ class LiveExperiment:
     ) -> Analysis:
         retired = tuple(arm for arm, is_so in zip(self.arms, self.retired, strict=True) if is_so)
         if retired:
-            notes = [f"Retired: {listing(retired)}.", *notes]
+            notes = [f"Retired: {listing(retired, longest=200)}.", *notes]
         reading = Reading.of_tally(tally, settings.lower_is_better, *notes).beside(further)
         return decide(reading, replace(settings, retired=retired), evidence)

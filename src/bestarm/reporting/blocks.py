@@ -30,6 +30,7 @@ class Grid:
     Attributes:
         wraps: Whether the first column's text is never cut.
         tags: The column of findings, such as "harmed", which a page colours.
+        folded: The rows that a page shows only when asked.
         key: What the columns mean, for a page.
     """
 
@@ -39,6 +40,7 @@ class Grid:
     optional: tuple[int, ...] = ()
     wraps: bool = False
     tags: int | None = None
+    folded: frozenset[int] = frozenset()
     key: str = ""
 
 

@@ -1,6 +1,6 @@
 """What goes where on the page of each result."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import PurePath
 from typing import Any, TypeAlias
@@ -12,14 +12,14 @@ from bestarm.core.spec import listed
 from bestarm.core.wording import listing, plural, shorten
 from bestarm.live import Bandit
 from bestarm.planning import Plan, Power
-from bestarm.reporting.blocks import Block, Facts, blocks_of
+from bestarm.reporting.blocks import Block, Facts, Grid, blocks_of
 from bestarm.reporting.charts import arms, courses, journeys, parts, specs, targeting, tests
 from bestarm.reporting.charts.lift_course import has_lifts_over_time, lift_over_time
 from bestarm.reporting.charts.parts import Spec
 from bestarm.reporting.charts.portfolio import MOST_ROWS, overview
 from bestarm.reporting.describe.analysis import journey_blocks, metric_blocks, segment_blocks
 from bestarm.reporting.describe.targeting import Found
-from bestarm.reporting.standing import Standing, standing_of
+from bestarm.reporting.standing import Standing, minor_arms, standing_of
 from bestarm.simulation import Simulation
 from bestarm.targeting.results import Evaluation
 
@@ -103,8 +103,17 @@ def _of_analysis(result: Analysis, lead: str, tables: list[Block], facts: Facts)
         "Each arm against each other": [arms.pairwise(result)] if _suits_pairs(result) else [],
         "How the data was read": lines("Assumed", "Read"),
     }
+    minor = minor_arms(result)
+    sections = {name: [_folded(own, minor) for own in items] for name, items in sections.items()}
     title = f"Test of {shorten(result.metric)}"
     return Page(title, lead, sections, standing_of(result), _about(result))
+
+
+def _folded(item: Block | Spec, arms: set[str]) -> Block | Spec:
+    if not isinstance(item, Grid) or "Arm" not in item.header:
+        return item
+    names = (str(row[item.header.index("Arm")]).removesuffix(" (retired)") for row in item.rows)
+    return replace(item, folded=frozenset(at for at, name in enumerate(names) if name in arms))
 
 
 def _about(result: Analysis) -> list[str]:
@@ -171,5 +180,12 @@ def _of_policies(result: Found, lead: str, tables: list[Block], facts: Facts) ->
 
 
 def _changes(title: str, groups: dict[str, Any], result: Analysis) -> list[Spec]:
-    rows = sum(bool(change.lift_interval) for own in groups.values() for change in own)
-    return [arms.changes(title, groups, result)] if 0 < rows <= MOST_ROWS else []
+    """With one variant the groups share a chart. With more, each has its own."""
+    drawn = {
+        name: own for name, own in groups.items() if any(change.lift_interval for change in own)
+    }
+    if not 0 < len(drawn) * (len(result.arms) - 1) <= MOST_ROWS:
+        return []
+    if len(result.arms) == 2:
+        return [arms.changes_by_group(title, drawn, result)]
+    return [arms.changes_by_arm(f"Lift in {name}", own, result) for name, own in drawn.items()]

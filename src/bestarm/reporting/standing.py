@@ -10,6 +10,7 @@ _TONES: dict[str, Tone] = {
     "unproven": "warning", "fades": "warning", "check": "warning", "within": "good", "win": "good",
     "equivalent": "good",
 }  # fmt: skip
+_MOST_UNFOLDED = 12
 
 
 class Standing(NamedTuple):
@@ -21,22 +22,24 @@ def standing_of(result: Analysis) -> Standing:
     verdict = result.verdict
     if verdict.status == "untrusted":
         return Standing("Do not trust this result", "bad")
-    text = _outcome(result)
-    joint = "and" if verdict.status in ("shortlist", "undecided") else "but"
-    if verdict.guardrails_harmed or result.settings.stopped:
-        tone: Tone = "warning" if verdict.recommended else "bad"
-        harmer = "another arm harms a guardrail" if verdict.recommended else "a guardrail is harmed"
-        return Standing(f"{text}, {'and' if verdict.recommended else joint} {harmer}", tone)
-    if verdict.recommended:
-        return Standing(text, "good")
-    if verdict.status in ("winner", "equivalent"):
+    names = dict(zip(result.tally.arms, result.tally.short_arms, strict=True))
+    text, is_settled = (
+        _outcome(result, names[verdict.leader]),
+        verdict.status in ("winner", "equivalent"),
+    )
+    harmful = [arm for arm in names if arm in result.settings.stopped or harms(arm, result)]
+    if is_settled and verdict.leader in harmful:
+        return Standing(f"{text}, but harms a guardrail", "bad")
+    if is_settled and not verdict.recommended:
         return Standing(f"{text}, but do not ship it yet", "warning")
-    return Standing(text)
+    if harmful:
+        who = f"{names[harmful[0]]} harms" if len(harmful) == 1 else f"{len(harmful)} arms harm"
+        return Standing(f"{text}, and {who} a guardrail", "warning" if is_settled else "bad")
+    return Standing(text, "good" if is_settled else "plain")
 
 
-def _outcome(result: Analysis) -> str:
-    verdict, tally = result.verdict, result.tally
-    leader = tally.short_arms[tally.arms.index(verdict.leader)]
+def _outcome(result: Analysis, leader: str) -> str:
+    verdict = result.verdict
     if verdict.status == "winner":
         return (
             f"The control, {leader}, wins" if verdict.leader == result.control else f"{leader} wins"
@@ -44,8 +47,19 @@ def _outcome(result: Analysis) -> str:
     if verdict.status == "equivalent":
         return f"{leader} is good enough"
     if verdict.status == "shortlist":
-        return f"{len(verdict.shortlist)} of {len(tally.arms)} arms are still in the running"
-    return "No winner yet"
+        return f"{len(verdict.shortlist)} of {len(result.arms)} arms are still in the running"
+    return "No winner yet" if verdict.rule == "sequential" else "No clear winner"
+
+
+def minor_arms(result: Analysis) -> set[str]:
+    """Of many arms, name those that a page may fold away: all but the control, the best and the harmful."""
+    if len(result.arms) <= _MOST_UNFOLDED:
+        return set()
+    best_first = sorted(
+        result.arms, key=lambda arm: (arm.name not in result.verdict.shortlist, -arm.prob_best)
+    )
+    names = {arm.name for arm in best_first[_MOST_UNFOLDED - 4 :] if not harms(arm.name, result)}
+    return names - {result.control, result.verdict.leader, *result.settings.stopped}
 
 
 def harms(arm: str, result: Analysis) -> bool:

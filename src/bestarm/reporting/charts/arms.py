@@ -11,7 +11,7 @@ from bestarm.analysis.beliefs import curves_of, scale_in_noise
 from bestarm.analysis.curves import Curves, beta_curves, sample_curves
 from bestarm.core.arrays import Floats
 from bestarm.core.tally import Tally
-from bestarm.core.wording import chance, level, percent
+from bestarm.core.wording import chance, level, percent, printable
 from bestarm.reporting.charts import parts
 from bestarm.reporting.charts.parts import Spec, field, figure, layer, measure, rows
 from bestarm.reporting.standing import harms
@@ -201,26 +201,27 @@ def lifts(result: Analysis) -> Spec:
     return figure(title, subtitle, layers, parts.row_height(shown))
 
 
-def changes(title: str, groups: dict[str, Sequence[Change]], result: Analysis) -> Spec:
-    """Draw each variant's lift in each metric or segment."""
-    variants = [
-        (name, at, c) for name, own in groups.items() for at, c in enumerate(own) if c.lift_interval
-    ]
-    if len(result.arms) == 2:
-        names = parts.labels(name for name, _, _ in variants)
-    else:
-        group_labels = dict(zip(groups, parts.labels(groups, 18), strict=True))
-        arm_labels = parts.labels(result.tally.arms, 24)
-        names = [f"{group_labels[name]}: {arm_labels[at]}" for name, at, _ in variants]
-    colours = parts.arm_colours(names)
-    colours["scale"]["range"] = [parts.colour(at) for _, at, _ in variants]
-    layers = lift_layers(names, [change for *_, change in variants], colours)
-    return figure(
-        title,
-        f"With {level(result.settings.alpha)} ranges, each on its own",
-        layers,
-        parts.row_height(names),
-    )
+def changes_by_group(title: str, groups: dict[str, Sequence[Change]], result: Analysis) -> Spec:
+    """Draw the one variant's lift in each metric or segment."""
+    variant = 1 - result.tally.arms.index(result.control)
+    changes = [next(change for change in own if change.lift_interval) for own in groups.values()]
+    return _changes(title, parts.labels(groups), changes, {"value": parts.colour(variant)}, result)
+
+
+def changes_by_arm(title: str, changes: Sequence[Change], result: Analysis) -> Spec:
+    """Draw each variant's lift in one metric or segment."""
+    names, drawn = parts.labels(result.tally.arms), [own for own in changes if own.lift_interval]
+    shown = [names[result.tally.arms.index(own.name)] for own in drawn]
+    return _changes(printable(title), shown, drawn, parts.arm_colours(names), result)
+
+
+def _changes(
+    title: str, names: list[str], changes: list[Change], colours: Spec, result: Analysis
+) -> Spec:
+    subtitle = f"With {level(result.settings.alpha)} ranges, each on its own"
+    if result.verdict.status == "untrusted":
+        title, colours = f"{title}, not to be trusted", {"value": parts.GREY}
+    return figure(title, subtitle, lift_layers(names, changes, colours), parts.row_height(names))
 
 
 def pairwise(result: Analysis | Posterior) -> Spec:

@@ -28,7 +28,7 @@ def lift_over_time(result: Analysis) -> Spec:
     colour = parts.colour(result.tally.arms.index(arm))
     y = measure("lift", "Lift" if is_relative else "Difference", is_relative, zero=True)
     layers = [layer({"type": "rule", "color": parts.INK}, {"lift": [0.0]}, y=y)]
-    label_of = dict(zip(result.tally.arms, parts.labels(result.tally.arms, 24), strict=True))
+    label_of = dict(zip(result.tally.arms, parts.labels(result.tally.arms), strict=True))
     notes = [f"{label_of[arm]} against {label_of[base]}, in each period on its own"]
     if not result.cluster:  # these ranges take units as independent
         band = {"type": "area", "opacity": 0.2, "color": colour}

@@ -142,8 +142,9 @@ def label(name: str, width: int = 24) -> str:
 def labels(names: Iterable[str], width: int = _LABEL_CELLS) -> list[str]:
     """Shorten names, and keep them distinct."""
     texts = list(map(printable, names))
-    has_wide_letters = any(cell_len(text) > max(len(text), width) for text in texts)
-    short = short_names(texts, width // 2 if has_wide_letters else width)
+    cuts = zip(short_names(texts, width), short_names(texts, width // 2), strict=True)
+    # Letters such as Japanese ones are twice as wide.
+    short = [half if cell_len(whole) > max(len(whole), width) else whole for whole, half in cuts]
     return [
         f"{text} ({at + 1})" if short.count(text) > 1 else text for at, text in enumerate(short)
     ]

@@ -308,7 +308,7 @@ def _only_alone(arm: Arm, result: Analysis) -> bool:
 def _tests(result: Analysis) -> list[str]:
     verdict = result.verdict
     lines = ["; ".join(_test(name, test) for name, test in result.tests.items())]
-    decisive = f"{pvalue(verdict.pvalue)} for {listing(verdict.compared)}"
+    decisive = f"{pvalue(verdict.pvalue)} for {listing(verdict.compared, longest=200)}"
     if result.cluster:
         lines[0] = f"By {result.cluster}: {lines[0]}"
     elif verdict.rule == "sequential":

@@ -71,7 +71,9 @@ def _on_the_verdict(experiment: Summary, analysis: Analysis) -> Advice | None:
     if harmful := [
         arm.name for arm in experiment.arms if not arm.retired and harms(arm.name, analysis)
     ]:
-        text = f"Retire {listing(harmful)}, unless the harm to a guardrail is acceptable."
+        text = (
+            f"Retire {listing(harmful, longest=200)}, unless the harm to a guardrail is acceptable."
+        )
         return Advice(
             text,
             True,
@@ -82,7 +84,7 @@ def _on_the_verdict(experiment: Summary, analysis: Analysis) -> Advice | None:
     if verdict.status in ("winner", "equivalent"):
         return Advice("Read what holds it back before you roll anything out.", needs_attention=True)
     if experiment.stopped:
-        text = f"Find out why {listing(experiment.stopped)} did harm. The other arms go on."
+        text = f"Find out why {listing(experiment.stopped, longest=200)} did harm. The other arms go on."
         return Advice(text, needs_attention=True)
     return None
 
@@ -100,8 +102,8 @@ def _while_waiting(experiment: Summary, now: float) -> Advice:
         )
     if experiment.planned_visitors and _visitors(experiment) >= experiment.planned_visitors:
         return Advice(
-            "The planned visitors have come. A verdict that is safe to watch may need about half as "
-            "many again; if none comes by then, any lift is likely smaller than the one planned for.",
+            "The planned visitors have come, so any lift is likely smaller than the one planned for. "
+            "Keep the control, or wait on for a smaller one.",
             needs_attention=True,
         )
     if experiment.traffic < 1:

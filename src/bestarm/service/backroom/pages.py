@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from bestarm.analysis import Analysis
 from bestarm.reporting.layouts import Page, page_of
 from bestarm.reporting.pages import report_of
-from bestarm.reporting.standing import Standing
+from bestarm.reporting.standing import Standing, minor_arms
 from bestarm.service.backroom import views
 from bestarm.service.backroom.advice import advice, has_results, standing
 from bestarm.service.backroom.glances import A_PAGE, Search, glances
@@ -32,6 +32,7 @@ def experiment(connection: sa.Connection, key: str, now: float, values: dict[str
         "experiment": details,
         "personalized": PERSONALIZED if details.personalizes else None,
         "page": _page_of(inspected, now),
+        "minor_arms": minor_arms(analysis) if analysis and has_results(analysis) else (),
         "advice": advice(details, analysis, now),
         "history": views.history_of(connection, key).history,
     }

@@ -18,6 +18,8 @@ from bestarm.service.storage.experiments import Record
 from bestarm.service.storage.history import News
 from bestarm.stats.sequential.alarms import log_evidence_above
 
+_LEAST_OF_THE_CONTROL = 0.1
+
 
 def review(connection: sa.Connection, record: Record) -> Review:
     restored, experiment = restore(connection, record), record.experiment
@@ -33,7 +35,19 @@ def review(connection: sa.Connection, record: Record) -> Review:
     if experiment.plan.goal in WEIGHED_BY_HAND:
         upcoming = msgspec.structs.replace(experiment, scorecard=scorecard)
         weights = upcoming.weighted(share > 0 for share in weights)
+    elif any(metric.guardrail for metric in experiment.plan.metrics):
+        weights = _with_the_control(weights, experiment.position(experiment.plan.control))
     return Review(experiment, weights, news, restored.checkpoint(), scorecard, model)
+
+
+def _with_the_control(weights: list[float], control: int) -> list[float]:
+    """Guardrails are judged against the control, so it keeps some traffic however far it trails."""
+    if weights[control] >= _LEAST_OF_THE_CONTROL:
+        return weights
+    left = (1 - _LEAST_OF_THE_CONTROL) / (1 - weights[control])
+    return [
+        _LEAST_OF_THE_CONTROL if at == control else own * left for at, own in enumerate(weights)
+    ]
 
 
 def harms(
