@@ -1,6 +1,7 @@
 """The goal personalize: each visitor's arm by their attributes, and an honest gain."""
 
 import io
+import re
 from collections import Counter
 
 import numpy as np
@@ -68,6 +69,7 @@ def test_it_learns_who_gets_what_and_proves_the_gain(service):
         {("device is desk", "A"), ("everyone else", "B")},
         {("device is phone", "B"), ("everyone else", "A")},
     ]
+    assert "It goes by device and age." in learned["text"]
     assert "verdict" in [entry["kind"] for entry in service.history()]
 
     chances = Counter(round(reply["probability"], 6) for _, reply in seen.values())
@@ -110,7 +112,7 @@ def test_an_arm_that_is_best_for_all_gets_no_credit_for_whom_it_was_given_to(ser
 def test_no_attribute_fails_a_visit_and_none_outlives_its_person(service):
     def odd(unit):
         junk = {f"only {unit}": 1, "cart": [1], "huge": 10**40, "long": "x" * 500, "": 1}
-        ids = {"user_id": unit, "Email": f"{unit}@example.com", "coupon": f"code-{unit}"}
+        ids = {"user_id": unit, "who": f"{unit}@example.com", "coupon": f"code-{unit[-7:]}"}
         return junk | ids | {"arm": "=1+1"} | ({"age": "old"} if unit.endswith("7") else {})
 
     create(service)
@@ -129,9 +131,9 @@ def test_no_attribute_fails_a_visit_and_none_outlives_its_person(service):
         return repr([service.sql(f"SELECT * FROM bestarm_{name}") for name in tables])
 
     unit = next(iter(seen))
-    assert f'code-{unit}"' in stored() and "example.com" not in stored()
+    assert f'code-{unit[-7:]}"' in stored() and "example.com" not in stored()
     service.admin.delete(f"/api/units/{unit}").raise_for_status()
-    assert f'code-{unit}"' not in stored()
+    assert f'code-{unit[-7:]}"' not in stored()
     assert b"code-" not in bytes(service.sql("SELECT state FROM bestarm_models")[0].state)
     service.assert_exports_agree()
 
@@ -198,6 +200,58 @@ def test_the_added_arm_stays_what_it_is(service, change, cause):
     assert cause in service.edit(**change).text
     early = service.admin.post("/api/experiments/hero/finish", json={"arm": "Personalized"})
     assert "learned nothing yet" in early.text
+
+
+def test_after_a_retirement_the_gain_is_that_of_the_arms_that_are_left(service):
+    create(service, arms=["A", "B", "C"])
+
+    def rate(own, arm):
+        return 0.5 if arm == {"phone": "B", "desk": "C"}[own["device"]] else 0.1
+
+    play(service, 6, rate)
+    assert service.get().json()["learned"]["gain"] > 0.1
+    service.post("retire", arm="C")
+    play(service, 3, rate, seed=1)
+    learned = service.get().json()["learned"]
+    assert learned["gain_interval"][0] < 0 < learned["gain_interval"][1]
+    assert learned["status"] == "same_for_all" and "since its arms changed" in learned["text"]
+    assert "choices that it no longer makes" in service.assert_exports_agree()["verdict"]["text"]
+    of_a_part = ba.evaluate(service.get("/rows.csv").content, "C")
+    assert re.search(r"open in only about [67]\d% of its decisions", of_a_part.notes[0])
+
+
+def test_an_arm_that_is_the_best_for_some_is_not_to_be_dropped(service):
+    create(service, arms=["A", "B", "C"])
+    play(
+        service,
+        3,
+        lambda own, arm: {"A": 0.5, "B": 0.55 * (own["device"] == "desk")}.get(arm, 0.05),
+    )
+    verdict = service.assert_exports_agree()["verdict"]
+    assert verdict["status"] == "shortlist" and "drop" not in verdict["text"]
+
+
+def test_it_says_so_when_no_attribute_can_be_used(service):
+    create(service)
+    service.arms_of([{"unit": unit, "attributes": {"geo": {"city": "Ulm"}}} for unit in range(300)])
+    service.wait(2 * HOUR)
+    assert "no attribute to go by" in service.get().json()["learned"]["text"]
+
+
+def test_what_could_point_to_a_person_is_not_kept():
+    private = {
+        "userEmail": "a", "customer_email": "b", "client_ip": "c", "session": "d", "ssn": 1, "userId": 2,
+        "accountNumber": 3, "ts": 1_700_000_000_000, "from": "10.1.2.3", "via": "2001:db8::1:2",
+        "ref": "0b1c2d3e-0b1c-4d3e-8b1c-0b1c2d3e4f5a", "contact": "x@example.com", "first_name": "Al",
+    }  # fmt: skip
+    useful = {
+        "has_email": True,
+        "campaign_name": "spring",
+        "session_count": 3,
+        "zip": "10115",
+        "device": "phone",
+    }
+    assert features_among(private | useful | {"age": "34"}) == useful | {"age": 34}
 
 
 JSON = st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=3) | st.just([1])

@@ -40,6 +40,8 @@ class Settings:
     stopped: Mapping[str, Sequence[str]] = field(default_factory=dict)
     rolled_back: bool = False
     split_fault: str | None = None
+    # If one arm chooses among the others for each visitor: the period since which those are the same.
+    personalized_since: int | None = None
 
     @classmethod
     def of(cls, spec: Spec, reading: Reading | None = None) -> Self:

@@ -31,6 +31,7 @@ _SETTINGS: dict[str, Any] = {
     "control": str, "alpha": float, "margin": float | None, "lower_is_better": bool,
     "retired": list, "rolled_out": str | None, "held_periods": int, "closed_periods": int,
     "stopped": dict | None, "rolled_back": bool | None, "split_fault": str | None,
+    "personalized_since": int | None,
 }  # fmt: skip
 _OF_THE_SPEC = ("control", "alpha", "margin", "lower_is_better")
 _OWN_COLUMNS = ("arm", "probability", "nonzero", "absolute", COLUMN)

@@ -19,6 +19,11 @@ def could_describe(column: Column) -> bool:
     return bool(column.filled) and not is_a_key
 
 
+def names_a_code(name: str) -> bool:
+    """Its digits are labels, and no amounts."""
+    return v.is_id(name) or v.mentions(name, _CODES)
+
+
 def expressions_of(
     table: Table, columns: Iterable[Column], decimal: str | None
 ) -> dict[str, nw.Expr]:
@@ -30,9 +35,8 @@ def expressions_of(
 def _expression(table: Table, column: Column, dtype: Any, decimal: str | None) -> nw.Expr:
     if dtype == nw.Boolean:
         return nw.col(column.key)
-    is_a_code = v.is_id(column.name) or v.mentions(column.name, _CODES)
     is_padded = any(re.match(r"0\d", cell) for cell in column.filled)
-    if dtype.is_numeric() or (column.is_number and not (is_a_code or is_padded)):
+    if dtype.is_numeric() or (column.is_number and not (names_a_code(column.name) or is_padded)):
         return numbers_of(table, column, dtype, "value", decimal).value
     # None, NA and a dash may each be an answer, such as a plan, a region or a choice.
     return nw.when(column.text != "").then(nw.col(column.key).cast(nw.String))

@@ -122,6 +122,7 @@ class Experiment(Struct, kw_only=True):
         held: How many of those could drop no arm.
         dropped: How many of those have lost their units' rows to age.
         scorecard: What `PERSONALIZED` chooses by in this period. It has no traffic without one.
+        chooses_since: The period in which its `choices` last changed.
     """
 
     plan: Plan
@@ -141,10 +142,17 @@ class Experiment(Struct, kw_only=True):
     dropped: int = 0
     next_closing: float | None = None
     scorecard: Scorecard | None = None
+    chooses_since: int = 0
 
     @property
     def names(self) -> list[str]:
         return [arm.name for arm in self.plan.arms]
+
+    @property
+    def choices(self) -> list[int]:
+        """The arms that `PERSONALIZED` chooses among."""
+        known = self.scorecard.arms if self.scorecard else []
+        return [arm for arm in known if self.names[arm] not in self.retired]
 
     @property
     def primary(self) -> Metric:

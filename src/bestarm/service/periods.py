@@ -69,6 +69,8 @@ def reweigh(
     if is_over:
         experiment.scorecard = review.scorecard
         begin_period(connection, record, experiment, review.weights, now)
+        if record.experiment.choices not in ([], experiment.choices):
+            experiment.chooses_since = experiment.period
     if is_over or experiment != record.experiment:
         record.experiment = experiment
         experiments.save(connection, record)

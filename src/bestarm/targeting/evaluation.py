@@ -1,12 +1,14 @@
 """What another policy would have earned, by a log."""
 
+import math
 import os
 from typing import Any
 
+from bestarm.core.arrays import Floats
 from bestarm.core.errors import InputError, check_alpha
 from bestarm.core.wording import level, plural, rounded
 from bestarm.reading.guessing.leaning import names_a_harm
-from bestarm.reading.logs import Columns, read_log
+from bestarm.reading.logs import Columns, Log, read_log
 from bestarm.targeting import sentences
 from bestarm.targeting.policies import chances_under, log_of
 from bestarm.targeting.results import Evaluation
@@ -19,6 +21,8 @@ from bestarm.targeting.worths import (
     single_arms,
     worths_of,
 )
+
+_MANY = 100  # decisions
 
 
 def evaluate(
@@ -63,9 +67,14 @@ def evaluate(
     rewards = rewards_of(found, alpha)
     weights = chances / found.probability
     worth = rewards.worth(weights)
+    mean_weight = float(found.decisions @ weights) / rewards.count
+    was_barred = _was_often_barred(found, chances, weights)
     if worth.effective < FEWEST_EFFECTIVE:
-        raise InputError(
-            _why_not(name, float(found.decisions @ weights) / rewards.count, worth.effective)
+        raise InputError(_why_not(name, mean_weight, was_barred, worth.effective))
+    if was_barred:
+        notes = (
+            f"The value is of part of the log, and its range is wide: {_open_in(mean_weight)}",
+            *notes,
         )
 
     is_rate, value, interval = found.is_rate, worth.value.value, interval_of(worth, found)
@@ -98,13 +107,30 @@ def evaluate(
     )
 
 
-def _why_not(name: str, mean_weight: float, effective: float) -> str:
+def _was_often_barred(log: Log, chances: Floats, weights: Floats) -> bool:
+    """Weights average 1 where a policy's choices were open. These fall short by more than chance."""
+    shortfall = log.decisions @ (1 - weights)
+    return bool(
+        log.decisions @ chances >= _MANY and shortfall > 5 * math.sqrt(log.decisions @ weights**2)
+    )
+
+
+def _open_in(share: float) -> str:
+    return (
+        f"those choices seem to have been open in only about {share:.0%} of its decisions, as when an "
+        "arm is added or retired. Give the part in which they were."
+    )
+
+
+def _why_not(name: str, mean_weight: float, was_barred: bool, effective: float) -> str:
     opening = f"The log cannot speak for {name}:"
     if mean_weight > 1.5:
         return (
             f"{opening} those arms came {mean_weight:.1f} times as often as their probabilities say. "
             "Check that the column has the chance of the chosen arm, and that no row was left out."
         )
+    if was_barred:
+        return f"{opening} {_open_in(mean_weight)}"
     return (
         f"{opening} it so seldom made those choices that it is worth about {effective:.0f} of them. "
         "Give a longer log, or one in which those arms always had a chance."

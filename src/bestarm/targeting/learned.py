@@ -1,5 +1,6 @@
 """What a contextual bandit has learned, and whether that beats the best single arm."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -31,16 +32,25 @@ _WORTH_A_LINE = 0.02  # of the people
 
 
 class Outline(NamedTuple):
-    """A few lines that give a model's favourite arm for the share `agreement` of people."""
+    """A few lines that give a model's favourite arm for the share `agreement` of people.
+
+    `shares` are those of the arms by the model itself, since the lines may miss a small one.
+    """
 
     rule: Rule
     groups: tuple[Group, ...]
     agreement: float
+    shares: dict[Any, float]
 
     @property
     def sentence(self) -> str:
-        share = percent(self.agreement)
-        return f"These lines give its favourite arm for {share} of the latest people."
+        if len(self.shares) == 1:
+            return f"It now finds {next(iter(self.shares))} the best for all of the latest people."
+        shares = (f"{arm} for {percent(share)}" for arm, share in self.shares.items())
+        return (
+            f"Of the latest people, it finds the best arm to be {listing(shares, most=8, longest=220)}. "
+            f"The lines below come to the same choice for {percent(self.agreement)}."
+        )
 
 
 def outline_of(features: pl.DataFrame, favourite: Ints, arms: tuple[Any, ...]) -> Outline:
@@ -49,7 +59,13 @@ def outline_of(features: pl.DataFrame, favourite: Ints, arms: tuple[Any, ...]) -
     line = rule.line_of(features) if features.width else np.zeros(len(favourite), dtype=np.int64)
     given = np.array([arms.index(own.arm) for own in rule.lines])[line]
     shares = np.bincount(line, minlength=len(rule.lines)) / len(line)
-    return Outline(rule, groups_of(rule, shares), float((given == favourite).mean()))
+    counts = Counter(favourite.tolist()).most_common()
+    return Outline(
+        rule=rule,
+        groups=groups_of(rule, shares),
+        agreement=float((given == favourite).mean()),
+        shares={arms[arm]: count / len(favourite) for arm, count in counts},
+    )
 
 
 def learned_from(

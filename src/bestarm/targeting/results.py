@@ -103,7 +103,7 @@ class Learned(_Found):
     """What a contextual bandit has learned, and earned.
 
     Attributes:
-        status: "personalize" if it has earned more than any single arm would have.
+        status: "personalize" if it is shown to have earned more than any single arm would have.
         rule: A few lines that come close to its present choices.
         agreement: The share of people for whom they give its favourite arm.
         value: What it has earned a decision, exploring included.

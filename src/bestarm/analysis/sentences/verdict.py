@@ -62,6 +62,7 @@ class _Writer:
             opening,
             *details,
             *caveats.fading(figures),
+            *self._of_other_choices(),
             *objections.doubts(found.leader),
             *caveats.rare_values(figures),
             *caveats.clustered(figures),
@@ -76,6 +77,14 @@ class _Writer:
         if self.context.next_split and found.status in ("shortlist", "undecided"):
             sentences.append(self._next(self.context.next_split))
         return " ".join(sentences)
+
+    def _of_other_choices(self) -> list[str]:
+        if not (since := self.settings.personalized_since):
+            return []
+        return [
+            f"The arms that it personalizes among changed in period {since}, so these figures are "
+            "partly of choices that it no longer makes."
+        ]
 
     def _instead(self) -> str | None:
         """The advice where a guardrail, the later periods or the test's state speak against it."""
@@ -155,7 +164,8 @@ class _Writer:
         left = self.standing.left
         kept, dropped = self.figures.arms(left), self.figures.arms(~left)
         opening = f"No single winner{self.on} yet: {listing(kept)} are still in the running"
-        if not self.found.objections.block_all:
+        # An arm that is not the best for all may be the best for some.
+        if self.settings.personalized_since is None and not self.found.objections.block_all:
             opening += f", and you can drop {listing(dropped)}"
         return [
             f"{opening}.",

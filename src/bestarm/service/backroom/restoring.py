@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import sqlalchemy as sa
@@ -53,9 +53,8 @@ class Restored:
         """Of all periods."""
         return self.lives[metric].tally(self.waiting[metric])
 
-    def analyze(self, notes: Sequence[str] = (), control: str | None = None) -> Analysis:
-        settings = settings_of(self.experiment)
-        self.live.settings = replace(settings, control=control or settings.control)
+    def analyze(self, notes: Sequence[str] = ()) -> Analysis:
+        self.live.settings = settings_of(self.experiment)
         further = [
             Reading.of_tally(
                 self.tally(at),
@@ -120,6 +119,7 @@ def settings_of(experiment: Experiment) -> Settings:
         stopped={arm: own for arm, own in experiment.stopped.items() if arm in experiment.retired},
         rolled_back=experiment.state == "rolled_back",
         split_fault=experiment.split_fault,
+        personalized_since=experiment.chooses_since if plan.personalizes else None,
     )
 
 

@@ -112,7 +112,7 @@ def inspect(connection: sa.Connection, key: str, now: float) -> Inspected:
     note = f"{plural(mixed, 'visitor')} saw two arms, under two IDs. Each counts in the first."
     try:
         analysis = restored.analyze([note] if mixed else [])
-        return Inspected(details, analysis, learned_by(connection, record, restored, analysis))
+        return Inspected(details, analysis, learned_by(connection, record, analysis))
     except Exception:
         _log.exception("The analysis of %s failed.", key)
         return Inspected(details)

@@ -21,6 +21,7 @@ LABELS = {
     "not_worse_than": "No worse than",
 }  # fmt: skip
 _LARGEST = 1e12
+_FOR_DAILY_LOOKS = 2  # times the visitors of one look give about its power
 
 
 def planned(form: Form, values: dict[str, Any]) -> tuple[str, int]:
@@ -90,7 +91,7 @@ def _experiment_for(result: Plan, form: Form) -> dict[str, str]:
     fields = {
         "goal": "even",
         "alpha": f"{100 * result.alpha:.4g}",
-        "planned_visitors": str(result.total),
+        "planned_visitors": str(_FOR_DAILY_LOOKS * result.total),
         "metric.0.direction": form.text("direction"),
     }
     if result.not_worse_than:
