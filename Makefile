@@ -33,6 +33,7 @@ wheel:
 
 pictures: $(VENV)/.test $(VENV)/.mcmc
 	cd docs/img && for script in ../../examples/*.py; do $(abspath $(BIN))/python $$script || exit; done
+	$(BIN)/python tests/screenshot.py
 	$(BIN)/python tests/test_docs.py
 
 bench: $(VENV)/.bench

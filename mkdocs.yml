@@ -33,6 +33,7 @@ nav:
       - portfolio.md
       - bandits.md
       - targeting.md
+      - app.md
       - service.md
       - rollouts.md
       - clients.md

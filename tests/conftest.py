@@ -1,3 +1,4 @@
+import functools
 import importlib
 import json
 import os
@@ -40,24 +41,41 @@ def needs():
 
 
 @pytest.fixture(scope="session")
-def browser():
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not on the PATH")
+def browsers(tmp_path_factory):
+    """Start each of "chromium" and "firefox" when it is first asked for."""
     from playwright.sync_api import sync_playwright
 
+    @functools.cache
+    def browser(name):
+        programs = {
+            "chromium": ("chromium", "chromium-browser"),
+            "firefox": ("firefox-esr", "firefox"),
+        }
+        if not (path := next(filter(None, map(shutil.which, programs[name])), None)):
+            (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not on the PATH")
+        if name == "chromium":
+            return playwright.chromium.launch(executable_path=path)
+        folder = tmp_path_factory.mktemp("downloads")
+        firefox = playwright.firefox.launch(
+            channel="moz-firefox", executable_path=path, downloads_path=folder
+        )
+        firefox.downloads = folder
+        return firefox
+
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
+        yield browser
 
 
 @pytest.fixture
-def page(browser):
+def page(browsers, request):
     """A page at the width of a phone. An error in its console, or a dialog, fails the test."""
+    browser = browsers(getattr(request, "param", "chromium"))
     with browser.new_context(
         user_agent="Mozilla/5.0 (X11; Linux x86_64) Chrome/140.0",
-        viewport={"width": 375, "height": 700},
+        viewport={"width": 360, "height": 700},
     ) as context:
         page = context.new_page()
-        page.faults = []
+        page.faults, page.downloads = [], getattr(browser, "downloads", None)
         page.on(
             "console", lambda message: message.type == "error" and page.faults.append(message.text)
         )

@@ -79,7 +79,7 @@ def nginx_at_a_sub_path(program, upstream):
         (Path(folder) / "nginx.conf").write_text(f"""
             daemon off; master_process off; pid {folder}/pid; events {{}}
             http {{
-                access_log off; {" ".join(f"{kind}_temp_path {folder}/{kind};" for kind in kinds)}
+                access_log off; client_max_body_size 20m; {" ".join(f"{kind}_temp_path {folder}/{kind};" for kind in kinds)}
                 map $http_authorization $login {{ "" "Basic dTpw"; default $http_authorization; }}
                 server {{
                     listen 127.0.0.1:{port};

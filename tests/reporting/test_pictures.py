@@ -4,6 +4,7 @@ from xml.etree import ElementTree
 import numpy as np
 import polars as pl
 import pytest
+from browsing import assert_usable
 from PIL import Image
 
 import bestarm as ba
@@ -116,16 +117,17 @@ def open_offline(page, path):
         lambda request: request.url.startswith("file:") or page.faults.append(request.url),
     )
     page.goto(path.as_uri())
-    assert page.evaluate("document.documentElement.scrollWidth") <= 375
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
 
 
 @pytest.mark.parametrize(
     ("make", "charts"),
-    [(analysis, 7), (simulation, 5), (many, 2), (lambda: ba.plan("2%", lift="9%"), 1)],
+    [(analysis, 6), (simulation, 5), (many, 2), (lambda: ba.plan("2%", lift="9%"), 1)],
 )
 def test_reports_open_offline_on_a_phone(page, tmp_path, make, charts):
     result = make()
     open_offline(page, ba.report(result, tmp_path / "report.html"))
+    assert_usable(page)
     assert page.inner_text(".lead") in " ".join(str(result).split())
     assert page.locator("script, i").count() == 0
     sizes = [figure.bounding_box() for figure in page.locator("figure svg").all()]

@@ -1,7 +1,10 @@
 import os
 import random
 import shutil
+import threading
 from contextlib import ExitStack
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from servers import nginx_at_a_sub_path
@@ -27,6 +30,18 @@ def launch(tmp_path):
     yield start
     for process in started:
         process.kill()
+
+
+@pytest.fixture
+def site(tmp_path):
+    """Another origin, which serves the folder "site"."""
+    (tmp_path / "site").mkdir()
+    with ThreadingHTTPServer(
+        ("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path / "site")
+    ) as server:
+        threading.Thread(target=server.serve_forever).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
 
 
 @pytest.fixture

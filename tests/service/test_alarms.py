@@ -247,3 +247,13 @@ def test_which_addresses_are_public():
     assert all(
         map(addresses.is_public, ["93.184.215.14", "2606:2800::1", "64:ff9b::93.184.215.14"])
     )
+
+
+def test_a_guardrail_keeps_a_trailing_control_in_the_traffic(service):
+    metrics = [{"event": "buy"}, {"event": "refund", "guardrail": True}]
+    service.create(goal="earn", metrics=metrics, window_seconds=60)
+    units = list(map(str, range(600)))
+    arms = zip(units, service.arms_of(units), strict=True)
+    service.track_many([{"unit": unit, "event": "buy"} for unit, arm in arms if arm == "B"])
+    service.wait(2 * HOUR)
+    assert service.get().json()["weights"] == pytest.approx({"A": 0.1, "B": 0.9})

@@ -126,11 +126,11 @@ def intervals(
     as_percent: bool,
     colours: Spec,
     marks: Any = 0.0,
-    sets_the_scale: Any = slice(None),
+    shown: Floats | None = None,
 ) -> list[Spec]:
-    """Draw intervals against a line, or a mark per row. What is beyond the scale runs to the edge."""
-    known = [ends[sets_the_scale].ravel(), estimates[sets_the_scale], np.atleast_1d(marks)]
-    values = np.concatenate(known, dtype=float)
+    """Draw intervals against a line, or a mark per row. What is beyond those `shown` runs to the edge."""
+    values = np.append(estimates, ends) if shown is None else shown
+    values = np.append(values, np.array(marks, dtype=float))
     low, high = domain = parts.padded(*np.sort(values[np.isfinite(values)])[[0, -1]].tolist())
     data = {
         "arm": names,
@@ -167,14 +167,17 @@ def lift_layers(
     texts = [
         text + flag for text, flag in zip(texts, np.broadcast_to(flags, len(texts)), strict=True)
     ]
-    # The range of a tiny group would squeeze all the others into a dot.
-    widths = ends[:, 1] - ends[:, 0]
-    is_usual = ~(widths > _WIDEST * max(np.sort(widths)[(len(widths) - 1) // 2], 0.25))
-    is_usual |= np.isinf(widths) & (estimates < _WIDEST)
-    layers = intervals(
-        names, estimates, ends, "Lift over the control", True, colours, 0.0, is_usual
-    )
+    scale = _worth_showing(estimates, ends)
+    layers = intervals(names, estimates, ends, "Lift over the control", True, colours, 0.0, scale)
     return [*layers, parts.beside(names, texts)]
+
+
+def _worth_showing(estimates: Floats, ends: Floats) -> Floats:
+    """The range of a tiny group would squeeze all the others into a dot."""
+    factors = np.maximum(1 + ends, 0.01)
+    widths = np.log(factors[:, 1] / factors[:, 0])
+    is_usual = ~(widths > _WIDEST * max(np.sort(widths)[(len(widths) - 1) // 2], 0.3))
+    return np.concatenate([ends[is_usual].ravel(), estimates[is_usual | (np.abs(estimates) <= 1)]])
 
 
 def lifts(result: Analysis) -> Spec:

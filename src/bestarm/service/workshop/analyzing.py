@@ -2,8 +2,7 @@
 
 import contextlib
 import hashlib
-import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -23,7 +22,6 @@ from bestarm.service.workshop import choices
 from bestarm.service.workshop.choices import LABELS, MAIN, MORE, Chosen
 from bestarm.service.workshop.controls import Found, columns_grid, controls_of
 
-_PASS = re.compile(r"\b[Pp]ass(?= “)")  # a keyword or a flag is passed, and a field is chosen
 _SPEC = ".spec.toml"  # no upload's name begins with a dot
 
 
@@ -69,14 +67,13 @@ def analyzed(upload: Upload, needs_a_report: bool, values: dict[str, Any]) -> An
         except Question as question:
             attempt.question = question
         except InputError as error:
-            attempt.form.blame(printable(str(error)), LABELS)
+            attempt.form.blame(choices.reworded(printable(str(error))), LABELS)
         page = page_of(attempt.result) if attempt.result else None
+        page = page and replace(page, lead=choices.reworded(page.lead))
         report = None
         if attempt.result and page and needs_a_report:
             report = _report_of(attempt.result, page)
-    html = _PASS.sub(
-        lambda found: "Choose" if found[0].istitle() else "choose", _html_of(attempt, page, values)
-    )
+    html = _html_of(attempt, page, values)
     return Analyzed(html, 422 if attempt.form.errors else 200, report)
 
 

@@ -1,6 +1,7 @@
 """The fields of `Spec` as a form. None of them can name a file or a database."""
 
 import json
+import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple, TypeAlias
@@ -110,6 +111,11 @@ def as_a_field(name: str, value: object) -> str:
     field, texts = in_the_form(name, value)
     label = (LABELS | _FILES).get(field, name)
     return f"“{label}: {', '.join(texts)}”" if texts and texts != ["COL"] else f"“{label}”"
+
+
+def reworded(message: str) -> str:
+    """A keyword is passed, and a flag is added, but a field is chosen."""
+    return re.sub(r"\b(Pass|Add) “", "Choose “", re.sub(r"\b(pass|add) “", "choose “", message))
 
 
 def answers_to(choices: Iterable[Choice]) -> list[Answer]:

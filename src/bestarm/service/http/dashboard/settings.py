@@ -60,7 +60,8 @@ async def save(request: AnyRequest, key: Key) -> Response[Any]:
     form.values = before | form.values  # a field that is fixed is not sent
     if _has_added_a_row(form) or form.values.pop("back", ""):
         return _shown(request, form, record)
-    body, plan = settings_form.edit(form, before), record.experiment.plan
+    plan = record.experiment.plan
+    body = settings_form.edit(form, before, plan)
     try:
         if not form.errors:
             edit = msgspec.convert(body, Edit)

@@ -93,11 +93,17 @@ def new_experiment(form: Form) -> dict[str, Any]:
     return body
 
 
-def edit(form: Form, before: dict[str, str]) -> dict[str, Any]:
+def edit(form: Form, before: dict[str, str], plan: Plan) -> dict[str, Any]:
     """Give only what differs from the fields `before`, so that no one else's change is undone."""
     changed = {name for name, text in form.values.items() if text != before.get(name, "")}
     groups = {name.partition(".")[0].replace("metric", "metrics") for name in changed}
     body = {name: value for name, value in _settings(form).items() if name in groups}
+    if not any(re.fullmatch(r"metric.*\.(event|max_value|tolerance)", name) for name in changed):
+        for metric, stored in zip(body.get("metrics", ()), plan.metrics, strict=False):
+            metric |= {
+                "max_value": stored.max_value,
+                "tolerance": stored.tolerance,
+            }  # to the last digit
     rows = list(rows_in(Form(before), "arm"))
     for at in rows:
         parts = {name: own for name, own in _arm(form, at).items() if f"arm.{at}.{name}" in changed}
