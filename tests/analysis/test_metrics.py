@@ -293,7 +293,7 @@ def test_further_counts_in_a_table_of_totals(command, write, tmp_path):
         "B",
         ["purchases"],
     )
-    assert "Lift in each metric" in (tmp_path / "r.html").read_text()
+    assert "Lift in each guardrail" in (tmp_path / "r.html").read_text()
 
 
 @pytest.mark.parametrize(

@@ -106,8 +106,7 @@ def test_a_simulation_tells_of_its_changes_and_names_no_winner_among_ties(comman
         "simulate", "10%", "30%", "20%", "--trials", 600, "--policy", "even,thompson", *changes
     ).text
     for part in (
-        "begin at 10.0%, 30.0% and 20.0%",
-        "At trial 300 they switch",
+        "At trial 300, A goes from 10.0% to 30.0% and B goes from 30.0% to 10.0%.",
         "C at trial 100",
         "after 200 trials",
         "True at the end",
@@ -126,3 +125,14 @@ def test_a_simulation_tells_of_its_changes_and_names_no_winner_among_ties(comman
         "name the same file"
         in command("simulate", "1%", "2%", "--trials", 9, "--report", same, "--animate", same).err
     )
+
+
+def test_what_is_weak_or_borderline_is_called_so():
+    weak = " ".join(str(ba.plan("5%", lift="20%", per_arm=3000)).split())
+    assert "That is a weak test: for 80% it takes about 16,000 in all." in weak
+    split = ba.analyze({"A": (100, 2874), "B": (110, 3127)}).checks["split"]
+    assert split.passed and "far from an even one (p = 0.0011)" in split.text
+
+
+def test_an_arm_that_is_named_by_a_number_is_not_taken_for_a_figure():
+    assert ba.analyze({"0": (100, 2000), "1": (200, 2000)}).verdict.text.startswith("“1” wins")

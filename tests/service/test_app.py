@@ -9,6 +9,7 @@ from pathlib import Path
 import httpx
 import msgspec
 import pytest
+import services
 from bs4 import BeautifulSoup
 from hypothesis import given
 from hypothesis import strategies as st
@@ -28,12 +29,16 @@ DATA = Path(__file__).parents[2] / "examples/data"
 class Admin:
     """Fills in forms as a browser would."""
 
-    def __init__(self, service):
+    def __init__(self, service, cookies=None):
         self.service = service
         self.http = httpx.Client(
-            base_url=f"{service.url}/dashboard", trust_env=False, follow_redirects=True, timeout=100
+            base_url=f"{service.url}/dashboard",
+            trust_env=False,
+            follow_redirects=True,
+            cookies=cookies,
+            timeout=100,
         )
-        self.http.post("login", data={"token": ADMIN}).raise_for_status()
+        self.http.post("login", data={"token": services.ADMIN}).raise_for_status()
 
     def open(self, path):
         return self.read(self.http.get(path))
@@ -92,7 +97,7 @@ NEW = {"key": "hero", "arm.0.name": "Blue", "arm.1.name": "Old style", "metric.0
 def test_the_form_sets_every_setting_and_its_first_arm_is_the_control(admin):
     typed = NEW | {
         "name": "Hero", "state": "paused", "traffic": "12,5", "alpha": "1", "margin": "2", "layer": "home",
-        "max_events": "3", "period_seconds": "30 min", "window_seconds": "2 days", "hold_seconds": "0",
+        "max_events": "3", "period_seconds": "30 min", "window_seconds": "2 days", "hold_seconds": "0 days",
         "planned_visitors": "20,000", "private": "yes", "arm.0.weight": "9", "arm.1.weight": "1",
         "arm.0.payload": "Buy now", "arm.1.payload": '{"size": 2}', "metric.0.max_value": "500",
         "metric.1.event": "refund, chargeback", "metric.1.guardrail": "yes", "metric.1.tolerance": "5",
@@ -370,7 +375,7 @@ def test_several_files_events_and_typed_counts_give_the_librarys_verdict(admin, 
         == expected
     )
     assert (
-        of(counts="Old = 120/2400\r\nNew = 180/2380")
+        of(counts="Old: 120 of 2,400\r\nNew = 180/2380")
         == ba.analyze({"Old": (120, 2400), "New": (180, 2380)}).verdict.text
     )
     assert "tests by" in of(("results", DATA / "past_tests.csv"), by="experiment")
@@ -400,3 +405,36 @@ def test_an_uneven_plan_starts_an_uneven_experiment(admin):
         0.01,
         True,
     )
+
+
+def test_a_new_admin_token_leaves_no_browser_locked_out(tmp_path, monkeypatch):
+    first = InAThread(str(tmp_path / "first.db"))
+    cookies = Admin(first).http.cookies
+    first.stop()
+    monkeypatch.setattr(services, "ADMIN", "another-admin-secret")
+    second = InAThread(str(tmp_path / "second.db"))
+    try:
+        admin = Admin(second, cookies)
+        admin.open("new")
+        admin.send(NEW)
+        assert admin.text("#state") == "Running"
+    finally:
+        second.stop()
+
+
+def test_a_winner_that_is_retired_is_not_passed_over(admin):
+    service = admin.service
+    service.create(arms=list("ABC"), window_seconds=60, hold_seconds=0)
+    units = list(map(str, range(900)))
+    buyers = [
+        unit
+        for unit, arm in zip(units, service.arms_of(units), strict=True)
+        if arm == "B" or unit[-1] == "0"
+    ]
+    service.track_many([{"unit": unit, "event": "conversion"} for unit in buyers])
+    service.wait(4000)
+    admin.open("experiments/hero/steps/retire?arm=B")
+    assert "the arm that the verdict recommends" in admin.text(".failed")
+    admin.send()
+    assert "though B did better" in admin.text(".lead") and "Restore" in admin.text(".next")
+    service.assert_exports_agree()

@@ -147,7 +147,7 @@ def analyze_files(page, write):
 )
 def test_from_a_plan_to_a_roll_out_and_from_a_file_to_a_report(launch, nginx, address, page, write):
     server = launch("--workers", "2", "--database", address)
-    front = nginx(server.url)
+    front, page.is_audited = nginx(server.url), "://" not in address  # the pages are the same
     log_in(page, f"{front}/")
     plan_and_create(page)
     run_the_experiment(page, server, front)

@@ -82,7 +82,7 @@ def test_it_learns_who_gets_what_and_proves_the_gain(service):
     swapped = ba.evaluate(log, lambda own: "A" if own["device"] == "phone" else "B")
     assert swapped.interval[0] < 0.1 < swapped.interval[1] < 0.15
     page = service.admin.get("/dashboard/experiments/hero").text
-    assert "Who gets what" in page and "the best single arm so far" in page
+    assert "Who gets what" in page and "the best single arm in the same periods" in page
 
     service.post("finish", arm="Personalized")
     for unit in range(20):

@@ -182,7 +182,7 @@ def test_what_would_spoil_the_verdict_changes_only_before_the_first_visitor(serv
         assert reply.status_code == 409 and "once there are visitors: " in reply.json()["error"]
     others = [
         ({"key": "other"}, "key cannot"), ({"state": "paused"}, "/pause"), ({"weights": {"A": 1, "B": 0}}, "retire it"),
-        ({"goal": "win"}, "decide, earn or even"), ({"arms": {"A": {"name": "B"}, "B": {"name": "A"}}}, "another arm's"),
+        ({"goal": "win"}, "decide, earn, even or personalize"), ({"arms": {"A": {"name": "B"}, "B": {"name": "A"}}}, "another arm's"),
         ({"arms": {"C": {}}}, "no arm"), ({"weights": {"A": 1}}, "one for each"), ({"traffic": 10}, "percent sign"),
         ({"when": {"age": [1, "2"]}}, "differ in type"), ({"webhook": "ftp://example.com"}, "not an address"),
     ]  # fmt: skip

@@ -437,7 +437,7 @@ def test_numbers_may_be_names_and_text_may_be_a_value(service):
     for at, value in enumerate([True, ".5", " 3", "007"]):
         service.post("convert", unit=str(2**64 - 1), value=value, event_id=at + 0.5)
     assert service.counts() == (11.5, 1)
-    assert "11.50 from 1" in service.admin.get("/dashboard/experiments/hero").text
+    assert '"Total">11.50<' in service.admin.get("/dashboard/experiments/hero").text
 
 
 @pytest.mark.parametrize(

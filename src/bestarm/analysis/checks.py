@@ -43,6 +43,9 @@ def split(tally: Tally, planned: Floats, among: int = 1) -> Check:
         seen += f" in {plural(counts.sum(), _parts_noun(tally.clusters))}"
     is_even = planned.min() == planned.max()
     plan = "an even one" if is_even else f"the planned {shares_text(planned)}"
+    if SPLIT_LEVEL / among <= p < 10 * SPLIT_LEVEL / among:
+        text = f"The split of {seen} is far from {plan} ({pvalue(p)}), though not enough to fail."
+        return Check(True, text, p)
     if p >= SPLIT_LEVEL / among:
         return Check(True, f"The split of {seen} fits {plan}.", p)
     plan = "even" if is_even else shares_text(planned)

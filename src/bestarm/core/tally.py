@@ -1,5 +1,6 @@
 """The one shape of data: what each arm did in each period."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
@@ -178,8 +179,10 @@ class Tally:
 
     @property
     def short_arms(self) -> list[str]:
-        """The arms' names, as sentences have them."""
-        return short_names(self.arms)
+        """The arms' names, as sentences have them. A bare number would pass for a figure."""
+        return [
+            f"“{own}”" if re.fullmatch(r"[-\d.,]+", own) else own for own in short_names(self.arms)
+        ]
 
     @property
     def daily_visitors(self) -> float | None:

@@ -129,7 +129,7 @@ def _frames(simulation: Simulation, runs: PolicyRuns, ends: np.ndarray) -> Itera
         cost = f"Cost {simulation.cost * end:,.10g}, return" if simulation.cost else "Return"
         subtitle = [
             f"{cost} {reward:,.{0 if tally.is_rate else 1}f}, or {number(reward / end, 2)} a trial",
-            "Shaded: the arm just pulled. Black ticks: true values at the end.",
+            "Shaded: the arm just pulled. Ticks: true values at the end.",
         ]
         spec = parts.figure(f"Trial {end:,} of {simulation.trials:,}", subtitle, layers, height)
         # A fixed frame, or the picture would jump as the labels change.

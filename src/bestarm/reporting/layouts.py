@@ -82,12 +82,13 @@ def _of_analysis(result: Analysis, lead: str, tables: list[Block], facts: Facts)
         return [Facts(found)] if found else []
 
     has_lifts = any(arm.lift is not None for arm in result.arms)
+    is_trusted = result.verdict.status != "untrusted"  # else chances would lend it weight
     of_the_arms = lines("Expect", "Control", "Next", "Saved", "Lifts")
     sections: dict[str, Items] = {
         "Each arm": [
             tables[0],
             *([arms.lifts(result)] if has_lifts else []),
-            arms.posteriors(result),
+            *([arms.posteriors(result)] if is_trusted else []),
             *of_the_arms,
         ],
         "Other metrics": _of_metrics(
@@ -100,7 +101,7 @@ def _of_analysis(result: Analysis, lead: str, tables: list[Block], facts: Facts)
         "Segments": _of_segments(result),
         "Health": lines("Checks", "Tests"),
         "Over time": [*_over_time(result)],
-        "Each arm against each other": [arms.pairwise(result)] if _suits_pairs(result) else [],
+        "In pairs": [arms.pairwise(result)] if is_trusted and _suits_pairs(result) else [],
         "How the data was read": lines("Assumed", "Read"),
     }
     minor = minor_arms(result)
@@ -138,7 +139,7 @@ def _suits_pairs(result: Analysis) -> bool:
 def _of_metrics(metrics: list[OtherMetric], kind: str, result: Analysis) -> Items:
     errors = [metric.error for metric in metrics if metric.error]
     chart = _changes(f"Lift in each {kind}", {own.name: own.arms for own in metrics}, result)
-    return [*metric_blocks(metrics, "no harm shown"), *errors, *chart]
+    return [*metric_blocks(metrics, result, "no clear change"), *errors, *chart]
 
 
 def _of_journeys(result: Analysis) -> Items:

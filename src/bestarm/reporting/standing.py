@@ -35,6 +35,8 @@ def standing_of(result: Analysis) -> Standing:
     if harmful:
         who = f"{names[harmful[0]]} harms" if len(harmful) == 1 else f"{len(harmful)} arms harm"
         return Standing(f"{text}, and {who} a guardrail", "warning" if is_settled else "bad")
+    if is_settled and any(name != "periods_agree" for name in failed_checks(result)):
+        return Standing(f"{text}, but a check failed: see Health", "warning")
     return Standing(text, "good" if is_settled else "plain")
 
 
@@ -60,6 +62,14 @@ def minor_arms(result: Analysis) -> set[str]:
     )
     names = {arm.name for arm in best_first[_MOST_UNFOLDED - 4 :] if not harms(arm.name, result)}
     return names - {result.control, result.verdict.leader, *result.settings.stopped}
+
+
+def failed_checks(result: Analysis) -> dict[str, str]:
+    """Give those that leave the verdict standing. Repeated units are usual, and no fault."""
+    if result.verdict.status == "untrusted":
+        return {}
+    checks = result.checks.items()
+    return {name: own.text for name, own in checks if not own.passed and name != "repeated_units"}
 
 
 def harms(arm: str, result: Analysis) -> bool:

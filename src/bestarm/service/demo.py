@@ -92,8 +92,8 @@ _EXAMPLES = [
 
 
 def play(database: Database, now: float) -> None:
-    random.seed(1)  # the experiments' salts too, so that each example shows what it is there for
     for example in _EXAMPLES:
+        random.seed(example.settings["key"])  # its salt too, so that it shows what it is there for
         _play(database, example, now - _DAYS * DAY - 2 * HOUR)
     random.seed()
     database.engine.dispose()

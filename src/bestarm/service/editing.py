@@ -92,7 +92,7 @@ def differences(old: Plan, new: Plan) -> Iterator[str]:
         if name in ("arms", "metrics") and len(before) == len(after):
             yield from _differences_within(before, after)
         elif before != after:
-            yield f"Changed {name} from {_shown(name, before)} to {_shown(name, after)}."
+            yield f"Changed {name.replace('_', ' ')} from {_shown(name, before)} to {_shown(name, after)}."
 
 
 def _differences_within(olds: list[Any], news: list[Any]) -> Iterator[str]:
@@ -101,7 +101,7 @@ def _differences_within(olds: list[Any], news: list[Any]) -> Iterator[str]:
             before, after = getattr(old, name), getattr(new, name)
             if before != after:
                 change = f"from {_shown(name, before)} to {_shown(name, after)}"
-                yield f"Changed the {name} of {old.name} {change}."
+                yield f"Changed the {name.replace('_', ' ')} of {old.name} {change}."
 
 
 def _shown(name: str, value: Any) -> str:

@@ -75,7 +75,7 @@ def percent(low: float, high: float, example: str) -> Callable[[str], str]:
 def duration(shortest: float, longest: float) -> Callable[[str], float]:
     def parse(text: str) -> float:
         try:
-            seconds = 0.0 if text == "0" else seconds_in(text, "It")
+            seconds = 0.0 if re.fullmatch(r"0 ?[a-z]*", text) else seconds_in(text, "It")
         except InputError:
             raise InputError("Give a length with its unit, such as 7 days or 12 hours.") from None
         if not shortest <= seconds <= longest:
@@ -110,4 +110,4 @@ def payload(text: str) -> Any:
 
 
 def _plain(value: float) -> str:
-    return f"{value:,.15f}".rstrip("0").removesuffix(".")
+    return f"{value:,.6f}".rstrip("0").removesuffix(".")

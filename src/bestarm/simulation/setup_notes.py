@@ -1,7 +1,9 @@
 """What a reader must be told of a simulated world, and of its policies."""
 
 from collections.abc import Iterator, Mapping
+from functools import partial
 
+from bestarm.core.arrays import Floats
 from bestarm.core.wording import listing, number, percent
 from bestarm.policies import Policy, traits_of
 from bestarm.simulation.environment import Environment
@@ -10,19 +12,26 @@ _MOST_SWITCHES = 5
 
 
 def changes_in(environment: Environment) -> Iterator[str]:
-    def rates_at(trial: int) -> str:
-        rates = environment.stages(trial + 1)[-1].base.mean(axis=0)
-        return listing(percent(own, 3) if environment.is_rate else number(own) for own in rates)
+    def at(trial: int) -> Floats:
+        rates: Floats = environment.stages(trial + 1)[-1].base.mean(axis=0)
+        return rates
+
+    def changed(before: Floats, after: Floats) -> str:
+        write = partial(percent, digits=3) if environment.is_rate else number
+        both = zip(environment.arms, before, after, strict=True)
+        texts = [
+            f"{arm} goes from {write(old)} to {write(new)}" for arm, old, new in both if old != new
+        ]
+        return listing(texts, most=10, longest=120) or "nothing changes"
 
     switches = sorted(environment.switch)
-    if switches or environment.drift_to is not None:
-        yield f"The arms' true values begin at {rates_at(0)}."
     if environment.drift_to is not None:
-        yield "They drift in a straight line to those at the end."
+        (stage, *_) = environment.stages(2)
+        yield f"Over a run, in a straight line, {changed(at(0), at(0) + stage.slope)}."
     for trial in switches[:_MOST_SWITCHES]:
-        yield f"At trial {trial:,} they switch to {rates_at(trial)}."
+        yield f"At trial {trial:,}, {changed(at(trial - 1), at(trial))}."
     if later := switches[_MOST_SWITCHES:]:
-        yield f"They switch again at {listing(f'{trial:,}' for trial in later)}."
+        yield f"Rates switch again at {listing(f'{trial:,}' for trial in later)}."
     if joins := [f"{arm} at trial {trial:,}" for arm, trial in environment.joins.items() if trial]:
         yield f"Arms join late: {listing(joins, longest=90)}."
 

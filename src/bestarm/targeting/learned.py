@@ -47,10 +47,10 @@ class Outline(NamedTuple):
         if len(self.shares) == 1:
             return f"It now finds {next(iter(self.shares))} the best for all of the latest people."
         shares = (f"{arm} for {percent(share)}" for arm, share in self.shares.items())
-        return (
-            f"Of the latest people, it finds the best arm to be {listing(shares, most=8, longest=220)}. "
-            f"The lines below come to the same choice for {percent(self.agreement)}."
-        )
+        text = f"Among the latest people, it finds the best arm to be {listing(shares, most=8, longest=220)}."
+        if self.agreement < 0.995:
+            text += f" The lines below simplify that, and are right for {percent(self.agreement)} of them."
+        return text
 
 
 def outline_of(features: pl.DataFrame, favourite: Ints, arms: tuple[Any, ...]) -> Outline:

@@ -38,11 +38,14 @@ class Figures:
 
     @property
     def totals_mislead(self) -> bool:
+        return self._differs_from_the_totals(by=0.1)
+
+    def _differs_from_the_totals(self, by: float) -> bool:
         if not self.found.comparison.design.split_moved:
             return False
         pooled = self.tally.mean[self.found.pair.arm] - self.tally.mean[self.found.pair.base]
         within = self.gap.difference.value
-        return not abs(pooled - within) <= 0.1 * abs(within)
+        return not abs(pooled - within) <= by * abs(within)
 
     def against(self) -> str:
         means = mean_texts(self.tally)
@@ -69,6 +72,8 @@ class Figures:
         absolute = self.amount(difference.value)
         if self.totals_mislead:
             absolute += "; the totals mislead, because the split changed"
+        elif self._differs_from_the_totals(by=0.02):
+            absolute += ", within the same periods"
         if not (math.isfinite(lift.value) and math.isfinite(lift.high)):
             return f"{subject} {absolute}{self._range(difference, self._difference)}."
         return f"{subject} {_moved(lift.value)}{self._range(lift, percent)}, or {absolute}."

@@ -63,6 +63,7 @@ class _Writer:
             *details,
             *caveats.fading(figures),
             *self._of_other_choices(),
+            *self._of_a_retired_leader(),
             *objections.doubts(found.leader),
             *caveats.rare_values(figures),
             *caveats.clustered(figures),
@@ -84,6 +85,18 @@ class _Writer:
         return [
             f"The arms that it personalizes among changed in period {since}, so these figures are "
             "partly of choices that it no longer makes."
+        ]
+
+    def _of_a_retired_leader(self) -> list[str]:
+        """A retired arm is out of the running, so the rest of the text would pass over it."""
+        leader, comparison = self.found.leader, self.found.comparison
+        level = self.settings.alpha / len(self.tally.arms)
+        ahead = self.design.retired & (comparison.pvalues[:, leader] < level)
+        ahead &= [name not in self.settings.stopped for name in self.tally.arms]
+        if not ahead.any():
+            return []
+        return [
+            f"This leaves out what is retired, though {listing(self.figures.arms(ahead))} did better."
         ]
 
     def _instead(self) -> str | None:

@@ -279,7 +279,7 @@ def trials(
     texts = [f"{n:,.0f}" for n in visitors]
     if successes is not None:
         texts = [f"{s:,.0f} of {text}" for s, text in zip(successes, texts, strict=True)]
-    notes = [subtitle] * bool(subtitle) + ["Dark: successes. Pale: failures."] * (
+    notes = [subtitle] * bool(subtitle) + ["Solid: successes. Faint: failures."] * (
         successes is not None
     )
     return figure(
@@ -304,7 +304,5 @@ def estimates(
         names, means, ends, outcome_axis(is_rate), is_rate, parts.arm_colours(names), truth
     )
     title = "Estimates" if truth is None else "Estimates against the truth"
-    notes = [f"Dots: estimates, with {ranges}."] + ["Black ticks: true values."] * (
-        truth is not None
-    )
+    notes = [f"Dots: estimates, with {ranges}."] + ["Ticks: true values."] * (truth is not None)
     return figure(title, notes, layers, parts.row_height(names, 26))

@@ -35,18 +35,21 @@ def analysis(result: Analysis) -> list[Block]:
         result.verdict.text,
         arms_grid(result),
         *journey_blocks(result),
-        *metric_blocks(result.metrics),
+        *metric_blocks(result.metrics, result),
         *segment_blocks(result),
         facts(result),
     ]
 
 
 def metric_blocks(
-    metrics: Sequence[OtherMetric], of_a_quiet_guardrail: str = "guardrail"
+    metrics: Sequence[OtherMetric], result: Analysis, of_a_quiet_guardrail: str = "guardrail"
 ) -> list[Block]:
     rows = [
         _change_row(
-            metric.name, change, metric.is_rate, _judgement(metric, change, of_a_quiet_guardrail)
+            metric.name,
+            change,
+            metric.is_rate,
+            _judgement(metric, change, result, of_a_quiet_guardrail),
         )
         for metric in metrics
         for change in metric.arms
@@ -107,8 +110,8 @@ def segment_blocks(result: Analysis) -> list[Block]:
     ]
 
 
-def _judgement(metric: OtherMetric, change: Change, if_quiet: str) -> str:
-    if metric.harmed_by(change):
+def _judgement(metric: OtherMetric, change: Change, result: Analysis, if_quiet: str) -> str:
+    if metric.harmed_by(change) or metric.name in result.settings.stopped.get(change.name, ()):
         return "harmed"
     if metric.unclear_for(change):
         return "unclear"
@@ -214,6 +217,8 @@ def _meaning_of(heading: str | Axis, result: Analysis) -> str | None:
         "Best": "Best is the chance that the arm is the best; it is no verdict.",
         "Still open": f"Still open are {units} who may yet convert; they are in no other figure.",
     }
+    if heading == "Lift" and result.split_moved:
+        return f"{meanings[heading]} The split changed, so it compares only periods that both arms had."
     if heading == "Total" and result.variance_saved is not None:
         return "The means are adjusted for the covariate, so they differ from the totals' own."
     return meanings.get(heading)

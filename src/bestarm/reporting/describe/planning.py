@@ -12,6 +12,7 @@ from bestarm.planning.results import Choice, GuardrailNeed
 from bestarm.reporting.blocks import Axis, Bar, Block, Facts, Grid
 
 _REALISTIC = 0.1  # the share of variants that have a lift as large
+_WEAK = 0.7  # a power
 _METHODS = {
     "formula": "By formula.",
     "exact": "Exact, over all outcomes: with counts like these the usual formula is off.",
@@ -26,12 +27,12 @@ def plan(result: Plan) -> list[Block]:
         header = list(rows[0])
         last = len(header) - 1
         cells = [list(row.values()) for row in rows]
-        blocks.append(Grid(header, cells, left=(last,), tags=last))
+        blocks.append(Grid(header, cells, left=(last,), tags=last, key=_of_the_sizes(result)))
     method = [
         f"{_METHODS[result.method]} The test is {result.alternative}, at α = {result.alpha:.2g}."
     ]
     if result.nearby:
-        method[0] += f" Each size above has a power of {percent(result.power, 3)}."
+        method[0] += f" {_of_the_sizes(result)}"
     if clusters := result.design.clusters:
         method.append(
             f"A past {clusters.noun} has {number(clusters.size, 3)} {_units(result)} on average, and "
@@ -50,6 +51,10 @@ def plan(result: Plan) -> list[Block]:
         "Read": list(result.notes),
     }
     return [*blocks, Facts({heading: texts for heading, texts in lines.items() if texts})]
+
+
+def _of_the_sizes(result: Plan) -> str:
+    return f"Each size above has a power of {percent(result.power, 3)}."
 
 
 def _row(result: Plan, choice: Choice) -> dict[str, str]:
@@ -142,6 +147,14 @@ def _for_guardrail(result: Plan, need: GuardrailNeed) -> str:
     return f"{needs}, which sets the size." if sets_it else f"{needs}."
 
 
+def _weakness(result: Plan) -> list[str]:
+    if result.solved != "power" or result.power >= _WEAK:
+        return []
+    enough = result.design.solved("per_arm", 0.8, "formula")
+    needed = f": for 80% it takes about {rounded(enough.sizes.sum())} in all" if enough else ""
+    return [f"That is a weak test{needed}."]
+
+
 def _realism(result: Plan) -> list[str]:
     if (chance := result.chance_of_lift) is None or not (result.history and result.history.spread):
         return []
@@ -155,7 +168,7 @@ def _realism(result: Plan) -> list[str]:
 
 
 def _sentences(result: Plan) -> list[str]:
-    sentences = [_headline(result), *_realism(result)]
+    sentences = [_headline(result), *_weakness(result), *_realism(result)]
     sentences += [_for_guardrail(result, need) for need in result.guardrails]
     if result.audience:
         seen, everyone = result.audience

@@ -8,6 +8,7 @@ from bestarm.core.notes import Assumption
 from bestarm.core.options import option
 from bestarm.core.wording import chance, percent, plural, plural_of
 from bestarm.reporting.blocks import Bar, Block, Facts, Grid
+from bestarm.reporting.standing import failed_checks
 
 _MOST_CHECKS = 10
 
@@ -51,7 +52,7 @@ def _to_check(results: Analyses) -> list[str]:
         f"{key}: {text}"
         for key, own in results.items()
         if isinstance(own, Analysis)
-        for text in failed_checks(own)
+        for text in failed_checks(own).values()
     ]
     hidden = len(lines) - _MOST_CHECKS
     return lines[:_MOST_CHECKS] + ([f"{hidden:,} more are in the JSON."] if hidden > 0 else [])
@@ -136,11 +137,3 @@ def warning_of(result: Analysis) -> str:
     if verdict.later_lift is not None:
         return ", fades"
     return ", check" if failed_checks(result) else ""
-
-
-def failed_checks(result: Analysis) -> list[str]:
-    """List those that leave the verdict standing. Repeated units are usual, and no fault."""
-    if result.verdict.status == "untrusted":
-        return []
-    checks = result.checks.items()
-    return [own.text for name, own in checks if not own.passed and name != "repeated_units"]

@@ -47,7 +47,9 @@ def advice(experiment: Summary, analysis: Analysis | None, now: float) -> Advice
             )
         if not experiment.traffic:
             return Advice("Give it some traffic.", step="traffic", button="Set the traffic")
-        return Advice("Paste its code into your site. Visitors show as soon as they come.")
+        return Advice(
+            "Paste its code into your site. Visitors then show at once; crawlers and test robots never do."
+        )
     if analysis is None:
         return Advice("The service's log has the cause. Traffic goes on.", needs_attention=True)
     return _on_the_verdict(experiment, analysis) or _while_waiting(experiment, now)
@@ -83,6 +85,19 @@ def _on_the_verdict(experiment: Summary, analysis: Analysis) -> Advice | None:
         )
     if verdict.status in ("winner", "equivalent"):
         return Advice("Read what holds it back before you roll anything out.", needs_attention=True)
+    better = [
+        arm for arm in analysis.arms if arm.beats_control and arm.name not in experiment.stopped
+    ]
+    if best := max(better, key=lambda arm: arm.prob_best, default=None):
+        if best.name in analysis.settings.retired:
+            text = (
+                f"{best.name} beats the control, but is retired. Restore it, unless that was meant."
+            )
+            return Advice(text, True, "restore", "Restore this arm", best.name)
+        if experiment.goal != "earn" and not verdict.guardrails_unclear:
+            return Advice(
+                f"Wait for a single winner. Or roll out {best.name}, which already beats the control."
+            )
     if experiment.stopped:
         text = f"Find out why {listing(experiment.stopped, longest=200)} did harm. The other arms go on."
         return Advice(text, needs_attention=True)
@@ -102,8 +117,7 @@ def _while_waiting(experiment: Summary, now: float) -> Advice:
         )
     if experiment.planned_visitors and _visitors(experiment) >= experiment.planned_visitors:
         return Advice(
-            "The planned visitors have come, so any lift is likely smaller than the one planned for. "
-            "Keep the control, or wait on for a smaller one.",
+            "The planned visitors have come, with no winner. Keep the control, or wait on for a small lift.",
             needs_attention=True,
         )
     if experiment.traffic < 1:

@@ -108,7 +108,7 @@ def _of_the_gain(own: Arm | None, best: str | None, experiment: Experiment) -> s
     metric, alpha = experiment.primary, experiment.plan.alpha
     change = change_with_range(own.difference, own.difference_interval, metric.is_rate, alpha)
     return (
-        f"Against {best}, the best single arm{since or ' so far'}, personalizing changes "
+        f"Against {best}, the best single arm{since or ' in the same periods'}, personalizing changes "
         f"{shorten(metric.name)} by {change}."
     )
 

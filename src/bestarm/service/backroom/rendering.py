@@ -9,7 +9,7 @@ import jinja2
 import sqlalchemy as sa
 import vl_convert
 
-from bestarm.core.wording import listing, percent, rounded
+from bestarm.core.wording import listing, number, percent, rounded
 from bestarm.reporting.pages import templates
 from bestarm.service.experiment import Condition, Span
 from bestarm.service.forms import Form, spelled
@@ -39,6 +39,7 @@ def _templates() -> jinja2.Environment:
         "count": "{:,.0f}".format,
         "day": day_of,
         "duration": spelled,
+        "number": number,
         "rounded": rounded,
         "share": lambda share: percent(share, 3),
         "percent": lambda share: f"{100 * share:.6g}%",

@@ -29,7 +29,8 @@ class NotSignedIn(Exception):
 def middleware(service: Service, tokens: Tokens) -> list[Middleware]:
     csrf = CSRFConfig(
         secret=tokens.signature("forms"),
-        cookie_name="bestarm_csrf",
+        # Litestar never replaces this cookie, so one from before a new admin token must not be found.
+        cookie_name=f"bestarm_csrf_{tokens.signature('cookie')[:8]}",
         cookie_httponly=True,
         cookie_samesite="lax",
     )

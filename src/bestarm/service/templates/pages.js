@@ -82,10 +82,12 @@ function analyzeInPlace(form) {
 
   for (const input of files) input.addEventListener("change", () => byId("results").files.length && form.requestSubmit());
 
-  // Typing one's own answer picks it.
+  // Typing one's own answer picks it, and one kind of outcome takes the other's place.
   form.addEventListener("input", ({target}) => {
     const radio = target.closest(".own")?.previousElementSibling.querySelector("input");
     if (radio) radio.checked = true;
+    const other = {conversions: "value", value: "conversions"}[target.name];
+    if (other && target.value) for (const field of form.querySelectorAll(`[name=${other}]`)) field.value = "";
   });
 
   // A file that is dropped anywhere is meant for the results. The browser would open it instead.

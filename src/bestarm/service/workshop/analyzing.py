@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import re
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -22,6 +23,9 @@ from bestarm.service.workshop import choices
 from bestarm.service.workshop.choices import LABELS, MAIN, MORE, Chosen
 from bestarm.service.workshop.controls import Found, columns_grid, controls_of
 
+_WORDY_COUNTS = re.compile(
+    r"^([^/]{1,200}?)[\s:=]+(\d[\d,.]*)(?: */ *|\s+(?:(?:out )?of )?)(\d[\d,.]*)$"
+)  # Old: 12 of 240
 _SPEC = ".spec.toml"  # no upload's name begins with a dot
 
 
@@ -112,7 +116,7 @@ def _data_of(upload: Upload) -> Any:
     if results := upload.files.get("results"):
         return results
     if typed := [line.strip() for line in upload.counts.splitlines() if line.strip()]:
-        return parse_typed(typed)
+        return parse_typed([_WORDY_COUNTS.sub(r"\1=\2/\3", line) for line in typed])
     raise InputError("There is nothing to analyze. Choose a file, or type the counts.")
 
 

@@ -16,7 +16,7 @@ _OTHER_OUTCOME = {"conversions": "value", "value": "conversions"}
 
 MAIN = {
     "arm": "Column of the arms", "control": "Control", "conversions": "Conversions",
-    "value": "Or an amount", DIRECTION: "Better is", "visitors": "Count of visitors",
+    "value": "Amount", DIRECTION: "Better is", "visitors": "Count of visitors",
     "time": "Column of dates", "unit": "Column of IDs", "guardrails": "Guardrail",
     "metrics": "Further metric", "segment": "Compare segments of", "by": "A test for each",
     "split": "Planned split", "sequential": "I check it every day",
@@ -125,7 +125,8 @@ def answers_to(choices: Iterable[Choice]) -> list[Answer]:
         if name not in LABELS:
             continue
         value = json.dumps([number, name, None if choice.is_example else texts])
-        setting = LABELS[name] if choice.is_example else f"{LABELS[name]}: {', '.join(texts)}"
+        shown = re.sub(r":(higher|lower)$", r", where \1 is better", ", ".join(texts))
+        setting = LABELS[name] if choice.is_example else f"{LABELS[name]}: {shown}"
         meaning = choice.meaning[:1].upper() + choice.meaning[1:]
         text = meaning if meaning and texts == [NONE] else f"{setting} ({choice.meaning})"
         answers.append(

@@ -1,10 +1,11 @@
 """How an upload was read, and the controls with which to change that."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from bestarm.core.spec import NONE, SHAPES, declarations, names_in
+from bestarm.core.spec import NONE, SHAPES, declarations
 from bestarm.core.wording import plural, shorten
 from bestarm.reading.results import Tables
 from bestarm.reading.sources.table import Column, Table
@@ -73,12 +74,12 @@ def columns_grid(found: Found, chosen: Chosen) -> Grid | None:
     """List each column with its first cells, those that are used first."""
     if not (columns := found.columns):
         return None
-    names = {own.name for own in columns}
+    longest_first = sorted((own.name for own in columns), key=len, reverse=True)
+    mention = re.compile(rf"(?<!\w)(?:{'|'.join(map(re.escape, longest_first))})(?!\w)")
     roles: dict[str, str] = {}
     for name, texts in (chosen | found.guessed).items():
-        bare = [text if text in names else text.partition(":")[0] for text in texts]
         if name in _ROLES:
-            roles |= dict.fromkeys(names_in(bare, names.__contains__), _ROLES[name])
+            roles = dict.fromkeys(mention.findall("\n".join(texts)), _ROLES[name]) | roles
     rows = [
         [own.name, _first_cells(own), roles.get(own.name, "")]
         for own in sorted(columns, key=lambda own: own.name not in roles)[:_MOST_COLUMNS]
@@ -90,7 +91,7 @@ def columns_grid(found: Found, chosen: Chosen) -> Grid | None:
 
 def _first_cells(column: Column) -> str:
     different = list(filter(None, dict.fromkeys(column.cells)))
-    return ", ".join(shorten(own, 24) for own in different[:4])
+    return " · ".join(shorten(own, 24) for own in different[:4])
 
 
 def _columns_of(table: Table) -> list[Column]:
@@ -105,8 +106,8 @@ def _options_of(name: str, found: Found) -> dict[str, str]:
         return {"yes": "yes", "no": "no"}
     names = _names_for(name, form, found)[:_MOST_OPTIONS]
     if name == "guardrails":
-        sides = {"lower": "must not rise", "higher": "must not fall"}
-        return {f"{own}:{side}": f"{own} {text}" for own in names for side, text in sides.items()}
+        sides = {"lower": "No rise in", "higher": "No fall in"}
+        return {f"{own}:{side}": f"{text} {own}" for own in names for side, text in sides.items()}
     may_be_none = names and form == "COL" and name not in _OUTCOMES and not is_repeatable(name)
     return {own: own for own in names} | ({NONE: "There is none"} if may_be_none else {})
 

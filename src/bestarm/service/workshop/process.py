@@ -6,6 +6,8 @@ import signal
 import sys
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+from contextlib import suppress
+from pathlib import Path
 from typing import Any, TypeVar
 
 from bestarm.service.backroom.pool import step_back
@@ -62,8 +64,11 @@ def _set_limits() -> None:
     if sys.platform == "linux":
         import resource
 
-        resource.setrlimit(resource.RLIMIT_DATA, (MOST_GIGABYTES << 30, MOST_GIGABYTES << 30))
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        with suppress(ValueError):  # its limit is lower already
+            resource.setrlimit(resource.RLIMIT_DATA, (MOST_GIGABYTES << 30, MOST_GIGABYTES << 30))
+        with suppress(OSError):  # a machine with less memory is to end this process first
+            Path("/proc/self/oom_score_adj").write_text("1000")
 
 
 def _do(job: Callable[..., Result], arguments: tuple[Any, ...], seconds: int) -> Result:

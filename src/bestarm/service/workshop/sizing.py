@@ -33,7 +33,8 @@ def planned(form: Form, values: dict[str, Any]) -> tuple[str, int]:
                 result = plan(**keywords)
                 own = {
                     "page": page_of(result),
-                    "typical": result.typical.get("sequential"),
+                    "typical": result.typical.get("sequential") if result.is_even else None,
+                    "is_doubled": result.solved == "per_arm",
                     "start": urlencode(_experiment_for(result, form)),
                 }
             except InputError as error:
@@ -91,7 +92,9 @@ def _experiment_for(result: Plan, form: Form) -> dict[str, str]:
     fields = {
         "goal": "even",
         "alpha": f"{100 * result.alpha:.4g}",
-        "planned_visitors": str(_FOR_DAILY_LOOKS * result.total),
+        "planned_visitors": str(
+            result.total * (_FOR_DAILY_LOOKS if result.solved == "per_arm" else 1)
+        ),
         "metric.0.direction": form.text("direction"),
     }
     if result.not_worse_than:

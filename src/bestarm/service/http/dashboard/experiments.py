@@ -29,7 +29,11 @@ async def overview(request: AnyRequest) -> Response[Any]:
 @get("/experiments/{key:str}")
 async def experiment(request: AnyRequest, key: Key) -> Response[Any]:
     service = service_of(request)
-    for_the_code = {"token": tokens_of(request).client, "url": str(request.base_url).rstrip("/")}
+    for_the_code = {
+        "allows_pages": request.app.cors_config is not None,
+        "token": tokens_of(request).client,
+        "url": str(request.base_url).rstrip("/"),
+    }
     values = values_of(request) | for_the_code
     return html(await service.about(checked_key(key), pages.experiment, service.now(), values))
 

@@ -55,7 +55,7 @@ async def _asking(
     if step in _OF_AN_ARM:
         record.experiment.position(form.values.get("arm", ""))
     standing = recommended = None
-    if step == "finish":
+    if step in ("finish", "retire"):
         standing, recommended = await service.about(key, pages.verdict, service.now())
     form.values.setdefault("percent", f"{100 * record.experiment.plan.traffic:.6g}")
     return page(
