@@ -1,5 +1,7 @@
 """Charts of what policies are worth, and of who gets which arm."""
 
+from collections.abc import Sequence
+
 from bestarm.core.wording import level, percent
 from bestarm.reporting.charts import parts
 from bestarm.reporting.charts.parts import Spec, layer
@@ -36,7 +38,8 @@ def worths(result: Found) -> Spec:
     return parts.figure("What each would earn", caption, layers, parts.row_height(names))
 
 
-def groups(result: Targeting | Learned) -> Spec:
+def groups(result: Targeting | Learned, order: Sequence[str] = ()) -> Spec:
+    """With the `order` of a test's arms, they have the colours of its other charts."""
     who = parts.labels(f"{at}. {own.who}" for at, own in enumerate(result.groups, 1))
     used = list(dict.fromkeys(str(own.arm) for own in result.groups))
     arms = parts.labels(used)
@@ -46,7 +49,9 @@ def groups(result: Targeting | Learned) -> Spec:
         {"arm": who, "given": given, "share": [own.share for own in result.groups]},
         x=parts.measure("share", "Share of the people", percent=True, zero=True),
         y=parts.rows("arm", who),
-        color=parts.legend(arms, list(map(parts.colour, range(len(arms)))), "given"),
+        color=parts.legend(
+            arms, [parts.colour((order or used).index(own)) for own in used], "given"
+        ),
     )
     shares = parts.beside(who, [percent(own.share) for own in result.groups])
     caption = "Each person falls under the first line that fits them"

@@ -5,8 +5,9 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from bestarm.analysis import Analysis
-from bestarm.reporting.layouts import Page, page_of
+from bestarm.reporting.blocks import blocks_of
+from bestarm.reporting.charts import targeting
+from bestarm.reporting.layouts import Items, Page, page_of
 from bestarm.reporting.pages import report_of
 from bestarm.reporting.standing import Standing, minor_arms
 from bestarm.service.backroom import views
@@ -17,6 +18,8 @@ from bestarm.service.backroom.views import Inspected
 from bestarm.service.experiment import PERSONALIZED
 from bestarm.service.forms import spelled
 from bestarm.service.storage.history import moment
+
+_THE_SPLIT_IS_SOUND = "Each arm has had the visitors that its share promised."
 
 
 def overview(connection: sa.Connection, search: Search, now: float, values: dict[str, Any]) -> str:
@@ -63,9 +66,11 @@ def _page_of(inspected: Inspected, now: float) -> Page:
         return page
     sections = page_of(analysis).sections
     del sections["How the data was read"]
-    sections["Health"] = [_split_sentence(analysis), *analysis.notes, *sections["Health"]]
+    of_the_split = [] if analysis.settings.split_fault else [_THE_SPLIT_IS_SOUND]
+    sections["Health"] = [*of_the_split, *analysis.notes, *sections["Health"]]
     if learned:
-        who_gets_what = [learned.text, *page_of(learned).sections["Who gets what"]]
+        text, table, _ = blocks_of(learned)
+        who_gets_what: Items = [text, table, targeting.groups(learned, analysis.tally.arms)]
         sections = {"Who gets what": who_gets_what} | sections
     return replace(page, sections=sections)
 
@@ -80,7 +85,3 @@ def _lead(inspected: Inspected) -> str:
             "that is over for their whole period. Until then the counts are under Arms and traffic."
         )
     return details.expect
-
-
-def _split_sentence(analysis: Analysis) -> str:
-    return analysis.settings.split_fault or "Each arm has had the visitors that its share promised."
