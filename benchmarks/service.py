@@ -132,7 +132,7 @@ def measure_events(command, folder, experiments, route=b"/api/events"):
             metric = {"event": "purchase", "max_value": (500, 1000, None)[id % 3 - 1]}
             plan = {"key": f"test-{id}", "arms": ["A", "B"], "goal": "even", "metrics": [metric]}
             uvloop.run(call(port, b"/api/experiments", json.dumps(plan).encode()))
-            rows = f"bestarm_units SELECT {id}, {unit}, abs(random() % 2), 0, 0.5, {time.time() - 1}, NULL FROM n"
+            rows = f"bestarm_units SELECT {id}, {unit}, abs(random() % 2), 0, 0.5, {time.time() - 1}, NULL, NULL, NULL FROM n"
             sql(folder, f"{numbers} INSERT INTO {rows}")
         return uvloop.run(load(port, request=partial(an_event, route), expected=b'"counted":true'))
 
@@ -186,7 +186,7 @@ with tempfile.TemporaryDirectory() as folder:
     sql(
         folder,
         """WITH RECURSIVE n(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i < 9999999)
-        INSERT INTO bestarm_units SELECT 1, printf('%08x%08x', i * 429, i), i % 2, 0, 0.5, 1.8e9, NULL FROM n""",
+        INSERT INTO bestarm_units SELECT 1, printf('%08x%08x', i * 429, i), i % 2, 0, 0.5, 1.8e9, NULL, NULL, NULL FROM n""",
     )
     report(
         "Assignments, with ten million stored",
