@@ -17,6 +17,7 @@ from bestarm.core.wording import listing
 from bestarm.live import Bandit
 from bestarm.planning import Plan, Power
 from bestarm.reporting.charts import arms, courses, journeys, lift_course, specs, targeting, tests
+from bestarm.reporting.charts.lifts import of_arms
 from bestarm.reporting.charts.parts import Spec
 from bestarm.simulation import Simulation
 from bestarm.stats.bayes.posterior import Posterior
@@ -33,7 +34,7 @@ def posteriors(result: Analysis | Posterior) -> alt.LayerChart:
 
 def lifts(result: Analysis) -> alt.LayerChart:
     """Show each arm's lift over the control, with its interval."""
-    return _chart(arms.lifts(_one_of(result, Analysis)))
+    return _chart(of_arms(_one_of(result, Analysis)))
 
 
 def pairwise(result: Analysis | Posterior) -> alt.LayerChart:

@@ -19,6 +19,7 @@ import bestarm as ba
 from bestarm.core.spec import declarations
 from bestarm.service import forms
 from bestarm.service.http.dashboard import settings_form
+from bestarm.service.http.dashboard.settings_fields import fields_of
 from bestarm.service.http.plans import NewExperiment
 from bestarm.service.workshop import choices, process
 
@@ -186,17 +187,18 @@ CONDITIONS = (
 def test_any_plan_comes_back_from_its_own_form(body):
     body |= {"key": "k", "goal": "even", "control": body["arms"][0]["name"]}
     plan = msgspec.convert(body, NewExperiment).plan()
-    form = forms.Form(settings_form.fields_of(plan))
+    form = forms.Form(fields_of(plan))
     again = settings_form.new_experiment(form)
     assert form.errors == {} and msgspec.convert(again, NewExperiment).plan() == plan
 
 
 def test_an_edit_undoes_nobody_elses_and_leaves_fixed_settings_alone(admin):
     admin.service.create(
+        alpha=0.495,
         metrics=[
             {"event": "buy", "max_value": 1 / 3},
             {"event": "refund", "guardrail": True, "tolerance": 0.07},
-        ]
+        ],
     )
     admin.service.arms_of(["first"])
     admin.open("experiments/hero/settings")
@@ -438,3 +440,21 @@ def test_a_winner_that_is_retired_is_not_passed_over(admin):
     admin.send()
     assert "though B did better" in admin.text(".lead") and "Restore" in admin.text(".next")
     service.assert_exports_agree()
+
+
+def test_last_weeks_counts_of_visitors_are_not_used_for_this_weeks_orders(admin):
+    def orders(count):
+        return "order_id,variant,revenue\n" + "".join(
+            f"{n},{'AB'[n % 2]},{10 + n % 7}\n" for n in range(count)
+        )
+
+    admin.open("analyze")
+    admin.upload(orders(200))
+    assert admin.text("#result h2") == "One question first"
+    (own,) = admin.page.select(".own input")
+    answer = own.parent.find_previous_sibling("label").input["value"]
+    admin.upload(orders(200), answer=answer, **{own["name"]: "A=1000,B=1000"})
+    admin.upload(orders(200))
+    assert "2,000 visitors" in admin.text("#result .next")
+    admin.upload(orders(400))
+    assert admin.text("#result h2") == "One question first"

@@ -13,11 +13,11 @@ from bestarm.core.wording import listing, plural, shorten
 from bestarm.live import Bandit
 from bestarm.planning import Plan, Power
 from bestarm.reporting.blocks import Block, Facts, Grid, blocks_of
-from bestarm.reporting.charts import arms, courses, journeys, parts, specs, targeting, tests
+from bestarm.reporting.charts import arms, courses, journeys, lifts, parts, specs, targeting, tests
 from bestarm.reporting.charts.lift_course import has_lifts_over_time, lift_over_time
 from bestarm.reporting.charts.parts import Spec
 from bestarm.reporting.charts.portfolio import MOST_ROWS, overview
-from bestarm.reporting.describe.analysis import journey_blocks, metric_blocks, segment_blocks
+from bestarm.reporting.describe.changes import journey_blocks, metric_blocks, segment_blocks
 from bestarm.reporting.describe.targeting import Found
 from bestarm.reporting.standing import Standing, minor_arms, standing_of
 from bestarm.simulation import Simulation
@@ -87,7 +87,7 @@ def _of_analysis(result: Analysis, lead: str, tables: list[Block], facts: Facts)
     sections: dict[str, Items] = {
         "Each arm": [
             tables[0],
-            *([arms.lifts(result)] if has_lifts else []),
+            *([lifts.of_arms(result)] if has_lifts else []),
             *([arms.posteriors(result)] if is_trusted else []),
             *of_the_arms,
         ],
@@ -188,5 +188,5 @@ def _changes(title: str, groups: dict[str, Any], result: Analysis) -> list[Spec]
     if not 0 < len(drawn) * (len(result.arms) - 1) <= MOST_ROWS:
         return []
     if len(result.arms) == 2:
-        return [arms.changes_by_group(title, drawn, result)]
-    return [arms.changes_by_arm(f"Lift in {name}", own, result) for name, own in drawn.items()]
+        return [lifts.changes_by_group(title, drawn, result)]
+    return [lifts.changes_by_arm(f"Lift in {name}", own, result) for name, own in drawn.items()]

@@ -1,7 +1,8 @@
 """Charts of many tests."""
 
 from bestarm.analysis import Analyses, Analysis
-from bestarm.reporting.charts import arms, parts
+from bestarm.reporting.charts import parts
+from bestarm.reporting.charts.lifts import lift_layers
 from bestarm.reporting.charts.parts import Spec
 from bestarm.reporting.describe.portfolio import best_variant, outcomes_of, warning_of
 
@@ -35,7 +36,7 @@ def _lifts(tests: dict[str, Analysis]) -> Spec:
     names, warnings = parts.labels(tests), list(map(warning_of, tests.values()))
     colours = parts.arm_colours(names)
     colours["scale"]["range"] = [_WARNING_COLOUR if own else parts.colour(0) for own in warnings]
-    layers = arms.lift_layers(names, list(map(best_variant, tests.values())), colours, warnings)
+    layers = lift_layers(names, list(map(best_variant, tests.values())), colours, warnings)
     subtitle = "With its range" + ". Orange: the table has a warning" * any(warnings)
     title = "The best variant of each trusted test"
     return parts.figure(title, subtitle, layers, parts.row_height(names))

@@ -82,10 +82,12 @@ function analyzeInPlace(form) {
 
   for (const input of files) input.addEventListener("change", () => byId("results").files.length && form.requestSubmit());
 
-  // Typing one's own answer picks it, and one kind of outcome takes the other's place.
+  // Typing one's own answer picks it, and one kind of data, or of outcome, takes the other's place.
   form.addEventListener("input", ({target}) => {
     const radio = target.closest(".own")?.previousElementSibling.querySelector("input");
     if (radio) radio.checked = true;
+    if (target.id === "counts") for (const input of files) input.value = "";
+    if (target.id === "results") byId("counts").value = "";
     const other = {conversions: "value", value: "conversions"}[target.name];
     if (other && target.value) for (const field of form.querySelectorAll(`[name=${other}]`)) field.value = "";
   });

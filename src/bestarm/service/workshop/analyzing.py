@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 from bestarm.analysis import Analyses, Analysis, analyze, analyze_each
 from bestarm.core.errors import InputError, Question
 from bestarm.core.options import spelled_by
-from bestarm.core.spec import NONE, Spec
+from bestarm.core.spec import ALL, NONE, Spec
 from bestarm.core.wording import printable
 from bestarm.reading import Source, open_source
-from bestarm.reading.sources.counts import parse_typed
+from bestarm.reading.sources.counts import is_typed, parse_typed
 from bestarm.reporting.layouts import Page, page_of
 from bestarm.reporting.pages import report_of
 from bestarm.service.backroom.rendering import render
@@ -23,16 +23,15 @@ from bestarm.service.workshop import choices
 from bestarm.service.workshop.choices import LABELS, MAIN, MORE, Chosen
 from bestarm.service.workshop.controls import Found, columns_grid, controls_of
 
-_WORDY_COUNTS = re.compile(
-    r"^([^/]{1,200}?)[\s:=]+(\d[\d,.]*)(?: */ *|\s+(?:(?:out )?of )?)(\d[\d,.]*)$"
-)  # Old: 12 of 240
+# Such as "Old page: 120 of 2,400".
+_WORDY_COUNTS = re.compile(r"^(.{1,200}?)[\s:=]+(\d[\d,.]*)(?:/| / | of | out of |\s+)(\d[\d,.]*)$")
 _SPEC = ".spec.toml"  # no upload's name begins with a dot
 
 
 class Upload(NamedTuple):
     """The names of the files in the `folder`, by their fields; or else typed `counts`.
 
-    `signature` is that of the columns for which the choices were made.
+    `signature` is that of the files for which the choices were made.
     """
 
     folder: str
@@ -92,37 +91,43 @@ def _try(upload: Upload, attempt: _Attempt) -> None:
     files = {name: upload.files.get(name) or None for name in ("events", "join")}
     of_opening = Spec().updated(**files, sheet=attempt.chosen.get("sheet"))
     with open_source(_data_of(upload), of_opening) as source:
-        attempt.found, signature = Found(source.tables), _signature_of(source)
-        if attempt.signature not in ("", signature):  # the choices were for another file
-            attempt.chosen = {name: own for name, own in attempt.chosen.items() if name == "sheet"}
-        attempt.signature = signature
+        signature = _signature_of(source)
+        attempt.chosen = _still_chosen(attempt.chosen, attempt.signature, signature)
+        attempt.found, attempt.signature = Found(source.tables), signature
         keywords = choices.keywords_of(attempt.chosen, attempt.form.errors)
         if attempt.form.errors:
             return
         spec = of_opening.updated(**keywords)
-        result = (
-            analyze(source, spec=spec)
-            if spec.by in (None, NONE)
-            else analyze_each(source, spec=spec)
-        )
+        run = analyze if spec.by in (None, NONE) else analyze_each
+        attempt.result = result = run(source, spec=spec)
     arms = result.tally.arms if isinstance(result, Analysis) else ()
-    attempt.result, attempt.found = (
-        result,
-        Found(source.tables, choices.guessed_in(result.spec), arms),
-    )
+    attempt.found = Found(source.tables, choices.guessed_in(result.spec), arms)
 
 
 def _data_of(upload: Upload) -> Any:
     if results := upload.files.get("results"):
         return results
     if typed := [line.strip() for line in upload.counts.splitlines() if line.strip()]:
-        return parse_typed([_WORDY_COUNTS.sub(r"\1=\2/\3", line) for line in typed])
+        return parse_typed(
+            [own if is_typed(own) else _WORDY_COUNTS.sub(r"\1=\2/\3", own) for own in typed]
+        )
     raise InputError("There is nothing to analyze. Choose a file, or type the counts.")
 
 
 def _signature_of(source: Source) -> str:
+    """Give a digest of the columns' names, and then the size of the files."""
     names = list(source.tables.first[0].columns) if source.tables else []
-    return hashlib.sha256(repr(names).encode(errors="replace")).hexdigest()[:16]
+    digest = hashlib.sha256(repr(names).encode(errors="replace")).hexdigest()[:16]
+    return f"{digest}-{sum(Path(path).stat().st_size for path in source.paths)}"
+
+
+def _still_chosen(chosen: Chosen, before: str, now: str) -> Chosen:
+    """Choices lapse with other columns. Counts of visitors lapse with any other rows."""
+    if before in ("", now):
+        return chosen
+    if before.partition("-")[0] == now.partition("-")[0]:
+        return {name: own for name, own in chosen.items() if name != "exposed" or own == [ALL]}
+    return {name: own for name, own in chosen.items() if name == "sheet"}
 
 
 def _report_of(result: Analysis | Analyses, page: Page) -> Report:

@@ -12,6 +12,7 @@ from bestarm.service.forms import WHOLE_FORM, Form
 from bestarm.service.http.bodies import Key
 from bestarm.service.http.dashboard import settings_form
 from bestarm.service.http.dashboard.replies import form_of, page, to
+from bestarm.service.http.dashboard.settings_fields import fields_of
 from bestarm.service.http.dashboard.settings_form import DEFAULTS, MOST_ROWS, rows_in
 from bestarm.service.http.plans import Edit, NewExperiment
 from bestarm.service.http.replies import AnyRequest, checked_key, refusal_of, service_of
@@ -48,7 +49,7 @@ async def create(request: AnyRequest) -> Response[Any]:
 @get(_PATH)
 async def show(request: AnyRequest, key: Key) -> Response[Any]:
     record = await service_of(request).stored(checked_key(key))
-    fields = settings_form.fields_of(record.experiment.plan)
+    fields = fields_of(record.experiment.plan)
     return _shown(request, Form(fields | {"before": msgspec.json.encode(fields).decode()}), record)
 
 

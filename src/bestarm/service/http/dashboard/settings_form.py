@@ -1,21 +1,15 @@
-"""An experiment's settings as the fields of a form, and those fields as the body of a request.
-
-A row's fields are named such as arm.0.name.
-"""
+"""The fields of an experiment's form, as the body of a request. A row's are such as arm.0.name."""
 
 import csv
-import io
 import re
 from collections.abc import Callable
 from typing import Any
-
-import msgspec
 
 from bestarm.core.errors import InputError
 from bestarm.reading.guessing.leaning import leaning_of
 from bestarm.service import forms, personalizing
 from bestarm.service.attributes import MAX_ATTRIBUTES
-from bestarm.service.experiment import MAX_ARMS, PERSONALIZED, Condition, Metric, Plan, Span
+from bestarm.service.experiment import MAX_ARMS, PERSONALIZED, Plan
 from bestarm.service.forms import Form
 from bestarm.service.http.bodies import KEY
 from bestarm.service.http.plans import MAX_METRICS, YEAR
@@ -52,31 +46,6 @@ def rows_in(form: Form, kind: str) -> range:
     return range(min(max(numbers, default=-1) + 1, MOST_ROWS[kind]))
 
 
-def fields_of(plan: Plan) -> dict[str, str]:
-    fields = {
-        name: str(getattr(plan, name) or "") for name in (*_PLAIN, "key", "goal", "max_events")
-    }
-    fields |= {name: _percent(getattr(plan, name)) for name in ("traffic", "alpha", "margin")}
-    for name in ("period_seconds", "window_seconds", "hold_seconds"):
-        fields[name] = forms.spelled(getattr(plan, name))
-    fields["private"] = "yes" * plan.private
-    is_even = len({arm.weight for arm in plan.arms}) == 1
-    for at, arm in enumerate(plan.arms):
-        fields[f"arm.{at}.name"] = arm.name
-        fields[f"arm.{at}.payload"] = (
-            "" if arm.payload is None else msgspec.json.encode(arm.payload).decode()
-        )
-        fields[f"arm.{at}.weight"] = "" if is_even else f"{arm.weight:.12g}"
-        if arm.name == plan.control:
-            fields["control"] = str(at)
-    for at, metric in enumerate(plan.metrics):
-        fields |= {f"metric.{at}.{name}": text for name, text in _of_a_metric(metric).items()}
-    for at, (name, condition) in enumerate(plan.when.items()):
-        kind, values = _of_a_condition(condition)
-        fields |= {f"when.{at}.name": name, f"when.{at}.kind": kind, f"when.{at}.values": values}
-    return fields
-
-
 def new_experiment(form: Form) -> dict[str, Any]:
     """The first arm is the control. This and the next leave what is at fault in the form."""
     rows = [at for at in rows_in(form, "arm") if at < 2 or _is_filled(form, f"arm.{at}.")]
@@ -96,14 +65,15 @@ def new_experiment(form: Form) -> dict[str, Any]:
 def edit(form: Form, before: dict[str, str], plan: Plan) -> dict[str, Any]:
     """Give only what differs from the fields `before`, so that no one else's change is undone."""
     changed = {name for name, text in form.values.items() if text != before.get(name, "")}
-    groups = {name.partition(".")[0].replace("metric", "metrics") for name in changed}
-    body = {name: value for name, value in _settings(form).items() if name in groups}
-    if not any(re.fullmatch(r"metric.*\.(event|max_value|tolerance)", name) for name in changed):
+    settings = set(map(_setting_of, changed))
+    body = {name: value for name, value in _settings(form).items() if name in settings}
+    # What was set by the API may be beyond this form's ranges, or have more digits than it shows.
+    form.errors = {
+        name: text for name, text in form.errors.items() if _setting_of(name) in settings
+    }
+    if not any(name.endswith((".event", ".max_value", ".tolerance")) for name in changed):
         for metric, stored in zip(body.get("metrics", ()), plan.metrics, strict=False):
-            metric |= {
-                "max_value": stored.max_value,
-                "tolerance": stored.tolerance,
-            }  # to the last digit
+            metric |= {"max_value": stored.max_value, "tolerance": stored.tolerance}
     rows = list(rows_in(Form(before), "arm"))
     for at in rows:
         parts = {name: own for name, own in _arm(form, at).items() if f"arm.{at}.{name}" in changed}
@@ -114,6 +84,10 @@ def edit(form: Form, before: dict[str, str], plan: Plan) -> dict[str, Any]:
     if "control" in changed:
         body["control"] = form.text(f"arm.{form.text('control')}.name")
     return body
+
+
+def _setting_of(field: str) -> str:
+    return field.partition(".")[0].replace("metric", "metrics")
 
 
 def _settings(form: Form) -> dict[str, Any]:
@@ -216,39 +190,3 @@ def _truths(text: str) -> list[bool]:
     if not set(words) <= {"true", "false"}:
         raise InputError("Write true or false.")
     return [word == "true" for word in words]
-
-
-def _of_a_metric(metric: Metric) -> dict[str, str]:
-    return {
-        "event": _line_of(metric.events),
-        "name": metric.name,
-        "max_value": f"{metric.max_value:.15g}" if metric.max_value else "",
-        "direction": "lower" if metric.lower_is_better else "higher",
-        "guardrail": "yes" * metric.guardrail,
-        "tolerance": _percent(metric.tolerance),
-        "from_browser": "yes" * metric.from_browser,
-    }
-
-
-def _of_a_condition(condition: Condition) -> tuple[str, str]:
-    if isinstance(condition, Span):
-        if condition.max is None:
-            return "least", f"{-1e15 if condition.min is None else condition.min:.15g}"
-        if condition.min is None:
-            return "most", f"{condition.max:.15g}"
-        return "between", f"{condition.min:.15g} and {condition.max:.15g}"
-    if isinstance(condition[0], bool):
-        return "truth", ", ".join(map(str, condition)).lower()
-    if isinstance(condition[0], str):
-        return "texts", _line_of(condition)
-    return "numbers", ", ".join(f"{own:.15g}" for own in condition)
-
-
-def _line_of(cells: Any) -> str:
-    line = io.StringIO()
-    csv.writer(line, lineterminator="").writerow(cells)
-    return line.getvalue()
-
-
-def _percent(share: float | None) -> str:
-    return "" if share is None else f"{100 * share:.12g}"
