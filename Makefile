@@ -26,7 +26,7 @@ lint: $(VENV)/.lint
 	$(BIN)/lint-imports
 
 docs: $(VENV)/.docs
-	$(BIN)/mkdocs build --strict --quiet
+	$(BIN)/zensical build --strict
 
 wheel:
 	PYTHON=$(PYTHON) .ci/check-install

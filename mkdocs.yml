@@ -1,10 +1,12 @@
 site_name: bestarm
 site_description: Plan, run and decide online experiments.
 theme:
-  name: readthedocs
-  highlightjs: false
+  font: false
+  features: [navigation.sections, content.code.copy]
+  palette:
+    - {media: "(prefers-color-scheme: light)", scheme: default, primary: white}
+    - {media: "(prefers-color-scheme: dark)", scheme: slate, primary: black}
 validation:
-  omitted_files: warn
   anchors: warn
 plugins:
   - search

@@ -51,6 +51,11 @@ def test_examples(page):
         assert doctest.testfile(str(page), module_relative=False, encoding="utf-8").failed == 0
 
 
+def test_the_manuals_menu_has_every_page():
+    listed = re.findall(r"[\w/]+\.md", (ROOT / "mkdocs.yml").read_text(encoding="utf-8"))
+    assert sorted(ROOT / "docs" / name for name in listed) == PAGES[1:]
+
+
 if __name__ == "__main__":
     for page in PAGES:
         page.write_text(with_current_output(page.read_text(encoding="utf-8")), encoding="utf-8")
