@@ -17,7 +17,7 @@ shop: $(VENV)/.serve
 	$(BIN)/python examples/shop/run.py
 
 test: $(VENV)/.test
-	$(BIN)/pytest -q -n auto --dist worksteal
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --dist worksteal
 
 lint: $(VENV)/.lint
 	$(BIN)/ruff check .

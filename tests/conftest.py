@@ -1,4 +1,5 @@
 import functools
+import gc
 import importlib
 import json
 import os
@@ -15,6 +16,12 @@ from bestarm.cli import run
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True, scope="module")
+def _spare_the_collector():
+    """Else each full collection walks all that has been imported. statsmodels asks for one a call."""
+    gc.freeze()
 
 
 class Outcome(NamedTuple):
@@ -115,6 +122,7 @@ def spark(needs):
         "ui.enabled": "false",
         "sql.shuffle.partitions": "2",
         "sql.session.timeZone": "UTC",
+        "driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",  # its jobs are tiny
     }
     os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
     builder = sql.SparkSession.builder.master("local[1]")

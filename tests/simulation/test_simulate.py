@@ -211,4 +211,7 @@ def test_a_test_of_churn_sends_the_traffic_to_the_lowest_arm(refresh, write, com
         assert runs.estimates[:, 0].mean() == pytest.approx(0.08, abs=0.003)
         assert runs.history.rewards.sum() == runs.reward[0]
     assert "avoid the most" in command("simulate", path, "--runs", 20).text
-    assert "avoids" in command("simulate", "8%", "12%", "--trials", 5000, "--lower-is-better").text
+    assert (
+        "avoid the most"
+        in command("simulate", "8%", "12%", "--trials", 5000, "--lower-is-better").text
+    )
