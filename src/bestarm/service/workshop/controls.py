@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from bestarm.core.spec import NONE, SHAPES, declarations
-from bestarm.core.wording import plural, shorten
+from bestarm.core.wording import plural, short_names, shorten
 from bestarm.reading.results import Tables
 from bestarm.reading.sources.table import Column, Table
 from bestarm.reporting.blocks import Grid
@@ -91,7 +91,7 @@ def columns_grid(found: Found, chosen: Chosen) -> Grid | None:
 
 def _first_cells(column: Column) -> str:
     different = list(filter(None, dict.fromkeys(column.cells)))
-    return " · ".join(shorten(own, 24) for own in different[:4])
+    return " · ".join(short_names(different[:4], 24))
 
 
 def _columns_of(table: Table) -> list[Column]:
