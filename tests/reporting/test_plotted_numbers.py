@@ -1,5 +1,7 @@
 """Charts put the right numbers in the right places. What is expected is worked out by hand."""
 
+from datetime import datetime, timedelta
+
 import numpy as np
 import polars as pl
 import pytest
@@ -183,3 +185,48 @@ def test_a_tooltip_calls_the_ends_of_a_range_by_their_names():
         {"Arm": "arm", "From": "low", "To": "high"},
         {"Arm": "arm", "Lift over the control": "value"},
     ]
+
+
+def test_the_funnel_and_retention():
+    start = datetime(2026, 3, 2)
+    exposures = pl.DataFrame({"user_id": range(400), "arm": ["A", "B"] * 200, "exposed_at": start})
+    did = [
+        ("view", 1, range(200)),
+        ("purchase", 2, range(1, 200, 4)),
+        ("purchase", 2, range(0, 200, 10)),
+    ]
+    did += [("view", 30, range(0, 80, 2)), ("view", 30, range(1, 160, 2)), ("view", 200, [0])]
+    events = [
+        {"user_id": unit, "event": name, "time": start + timedelta(hours=hours)}
+        for name, hours, units in did
+        for unit in units
+    ]
+    result = ba.analyze(
+        exposures, events=pl.DataFrame(events), funnel="view,purchase", retention=[1]
+    )
+    assert set(plotted(ba.charts.funnel(result), "bar", "y", "color", "x")) == {
+        ("view", "A", 0.5), ("view", "B", 0.5), ("purchase", "A", 0.1), ("purchase", "B", 0.25),
+    }  # fmt: skip
+    assert plotted(ba.charts.retention(result), "line", "x", "color", "y") == [
+        (1, "A", 0.2),
+        (1, "B", 0.4),
+    ]
+
+
+def test_a_distribution_has_the_observed_statistic_and_its_resamples():
+    chart = ba.charts.distribution(ba.stats.bootstrap([1.0, 3.0] * 50, rng=0))
+    assert plotted(chart, "rule", "x")[-1] == (2.0,)
+    low, high, share = np.array(plotted(chart, "rect", "x", "x2", "y")).T
+    spread = np.sqrt(share @ ((low + high) / 2 - 2) ** 2)
+    assert (share.sum(), spread) == pytest.approx((1, 0.1), abs=0.005)
+
+
+def test_what_arms_are_worth_and_who_gets_which():
+    number = np.arange(4000)
+    device, arm = np.where(number % 8 < 2, "desk", "phone"), np.where(number % 2, "B", "A")
+    bought = ((device == "desk") == (arm == "A")) & (number // 8 % 5 > 0)
+    people = pl.DataFrame({"device": device, "arm": arm, "converted": bought})
+    worths = ba.charts.worths(ba.evaluate(people, "A", probability=0.5))
+    assert dict(plotted(worths, "circle", "y", "x")) == pytest.approx({"A": 0.2, "B": 0.6})
+    shares = dict(plotted(ba.charts.groups(ba.target(people)), "bar", "color", "x"))
+    assert shares == pytest.approx({"A": 0.25, "B": 0.75}, abs=0.02)
