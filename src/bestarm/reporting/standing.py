@@ -27,7 +27,7 @@ def standing_of(result: Analysis) -> Standing:
         _outcome(result, names[verdict.leader]),
         verdict.status in ("winner", "equivalent"),
     )
-    harmful = [arm for arm in names if arm in result.settings.stopped or harms(arm, result)]
+    harmful = [arm for arm in names if harms(arm, result)]
     if is_settled and verdict.leader in harmful:
         return Standing(f"{text}, but harms a guardrail", "bad")
     if is_settled and not verdict.recommended:
@@ -61,7 +61,7 @@ def minor_arms(result: Analysis) -> set[str]:
         result.arms, key=lambda arm: (arm.name not in result.verdict.shortlist, -arm.prob_best)
     )
     names = {arm.name for arm in best_first[_MOST_UNFOLDED - 4 :] if not harms(arm.name, result)}
-    return names - {result.control, result.verdict.leader, *result.settings.stopped}
+    return names - {result.control, result.verdict.leader}
 
 
 def failed_checks(result: Analysis) -> dict[str, str]:
@@ -74,7 +74,8 @@ def failed_checks(result: Analysis) -> dict[str, str]:
 
 def harms(arm: str, result: Analysis) -> bool:
     changes = [(own, change) for own in result.metrics for change in own.arms if change.name == arm]
-    return any(metric.harmed_by(change) for metric, change in changes)
+    is_shown = any(metric.harmed_by(change) for metric, change in changes)
+    return is_shown or arm in result.settings.stopped
 
 
 def tone_of(words: str) -> Tone:

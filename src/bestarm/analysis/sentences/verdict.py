@@ -89,6 +89,8 @@ class _Writer:
 
     def _of_a_retired_leader(self) -> list[str]:
         """A retired arm is out of the running, so the rest of the text would pass over it."""
+        if not self.design.retired.any():
+            return []
         leader, comparison = self.found.leader, self.found.comparison
         level = self.settings.alpha / len(self.tally.arms)
         ahead = self.design.retired & (comparison.pvalues[:, leader] < level)
@@ -147,7 +149,7 @@ class _Writer:
     def _next(self, split: dict[str, float]) -> str:
         largest_first = sorted(split, key=lambda arm: -split[arm])
         shares = [
-            f"{percent(split[arm])} to {self.tally.short_arms[self.tally.arms.index(arm)]}"
+            f"{percent(split[arm])} to {self.figures.names[self.tally.arms.index(arm)]}"
             for arm in largest_first
         ]
         return (

@@ -51,10 +51,7 @@ def of_arms(result: Analysis) -> Spec:
     colours, is_untrusted = parts.arm_colours(names), result.verdict.status == "untrusted"
     if is_untrusted:
         colours = {"value": parts.GREY}
-    flags = [
-        ", harms" * (arm.name in result.settings.stopped or harms(arm.name, result))
-        for _, arm in variants
-    ]
+    flags = [", harms" * harms(arm.name, result) for _, arm in variants]
     layers = lift_layers(shown, [arm for _, arm in variants], colours, flags)
     control = names[result.tally.arms.index(result.control)]
     subtitle = f"Against {control}, with {level(result.settings.alpha)} ranges"

@@ -24,12 +24,17 @@ def has_results(analysis: Analysis | None) -> bool:
     return analysis is not None and any(arm.visitors > arm.waiting for arm in analysis.arms)
 
 
+def has_news(analysis: Analysis) -> bool:
+    """A stop, or a failed split, may come before the first results."""
+    return has_results(analysis) or bool(analysis.settings.stopped or analysis.settings.split_fault)
+
+
 def standing(experiment: Summary, analysis: Analysis | None) -> Standing:
     if not _visitors(experiment):
         return Standing("No visitors yet")
     if analysis is None:
         return Standing("The analysis failed", "bad")
-    if not has_results(analysis) and not (experiment.stopped or analysis.settings.split_fault):
+    if not has_news(analysis):
         return Standing("Waiting for the first results")
     return standing_of(analysis)
 

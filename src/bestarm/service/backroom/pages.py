@@ -11,7 +11,7 @@ from bestarm.reporting.layouts import Items, Page, page_of
 from bestarm.reporting.pages import report_of
 from bestarm.reporting.standing import Standing, minor_arms
 from bestarm.service.backroom import views
-from bestarm.service.backroom.advice import advice, has_results, standing
+from bestarm.service.backroom.advice import advice, has_news, has_results, standing
 from bestarm.service.backroom.glances import A_PAGE, Search, glances
 from bestarm.service.backroom.rendering import day_of, render
 from bestarm.service.backroom.views import Inspected
@@ -77,7 +77,7 @@ def _page_of(inspected: Inspected, now: float) -> Page:
 
 def _lead(inspected: Inspected) -> str:
     details, analysis, _ = inspected
-    if analysis and (has_results(analysis) or details.stopped or analysis.settings.split_fault):
+    if analysis and has_news(analysis):
         return analysis.verdict.text
     if details.open_visitors:
         return (

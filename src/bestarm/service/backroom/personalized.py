@@ -33,9 +33,9 @@ def learned_by(connection: sa.Connection, record: Record, analysis: Analysis) ->
     experiment = record.experiment
     if experiment.scorecard is None:
         return None
+    sign = analysis.settings.sign
     outline = _outline(connection, record, experiment.scorecard)
-    best, own = _against_the_best(experiment, analysis.tally) or (None, None)
-    sign = -1 if experiment.primary.lower_is_better else 1
+    best, own = _against_the_best(experiment, analysis.tally, sign) or (None, None)
     gain = interval = None
     if own and own.difference is not None and own.difference_interval:
         low, high = sorted(sign * end for end in own.difference_interval)
@@ -74,7 +74,7 @@ def _outline(connection: sa.Connection, record: Record, scorecard: Scorecard) ->
     return outline_of(features_of(visitors, Encoder()), choices, tuple(experiment.names))
 
 
-def _against_the_best(experiment: Experiment, tally: Tally) -> tuple[str, Arm] | None:
+def _against_the_best(experiment: Experiment, tally: Tally, sign: int) -> tuple[str, Arm] | None:
     """Compare it with the best single arm, in the periods in which it has had its present choices."""
     first = bisect_left(list(map(int, tally.periods)), experiment.chooses_since)
     tally = replace(
@@ -84,10 +84,7 @@ def _against_the_best(experiment: Experiment, tally: Tally) -> tuple[str, Arm] |
     tally = tally.select_arms(np.flatnonzero((tally.arm_visitors > 1) & is_in_use))
     if PERSONALIZED not in tally.arms or len(tally.arms) < 2:
         return None
-    is_lower, sign = (
-        experiment.primary.lower_is_better,
-        -1 if experiment.primary.lower_is_better else 1,
-    )
+    is_lower = experiment.primary.lower_is_better
 
     def against(control: str) -> dict[str, Arm]:
         settings = Settings(control=control, alpha=experiment.plan.alpha, lower_is_better=is_lower)

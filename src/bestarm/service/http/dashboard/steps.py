@@ -26,12 +26,14 @@ _PATH = "/experiments/{key:str}/steps/{step:str}"
 
 @get(_PATH)
 async def ask(request: AnyRequest, key: Key, step: FromPath[str]) -> Response[Any]:
+    _check(step)
     return await _asking(request, checked_key(key), step, Form(dict(request.query_params.items())))
 
 
 @post(_PATH)
 async def take(request: AnyRequest, key: Key, step: FromPath[str]) -> Response[Any]:
     """A step that was taken already, as after a double click, is no fault."""
+    _check(step)
     key, form, status = checked_key(key), await form_of(request), 422
     try:
         await _take(service_of(request), key, step, form)
@@ -45,11 +47,14 @@ async def take(request: AnyRequest, key: Key, step: FromPath[str]) -> Response[A
     return to(request, "" if step == "delete" else f"/experiments/{key}")
 
 
+def _check(step: str) -> None:
+    if step not in _STEPS:
+        raise Refusal(404, "There is no such step. Check the address.")
+
+
 async def _asking(
     request: AnyRequest, key: str, step: str, form: Form, status: int = 200
 ) -> Response[Any]:
-    if step not in _STEPS:
-        raise Refusal(404, "There is no such step. Check the address.")
     service = service_of(request)
     record = await service.stored(key)
     if step in _OF_AN_ARM:
@@ -89,8 +94,6 @@ async def _take(service: Service, key: str, step: str, form: Form) -> None:
             await service.edit(key, msgspec.convert({"traffic": share}, Edit).revise)
     elif step == "delete":
         await _delete(service, key, form)
-    else:
-        raise Refusal(404, "There is no such step. Check the address.")
 
 
 async def _add(service: Service, key: str, form: Form) -> None:
